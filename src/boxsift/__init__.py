@@ -1,0 +1,28 @@
+"""boxsift measures which data an object detector needs.
+
+Every command is a function of the same name here. They load on first use, so that importing the
+package does not import PyTorch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from boxsift.dataset.model import Dataset as Dataset
+    from boxsift.errors import BoxsiftError as BoxsiftError
+
+_HOMES = {
+    "BoxsiftError": "errors",
+    "Dataset": "dataset.model",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'boxsift' has no attribute {name!r}")
+    return getattr(import_module(f"boxsift.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""One module per question. Each takes a dataset and returns a typed result."""

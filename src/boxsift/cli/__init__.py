@@ -1,0 +1,1 @@
+"""The command line: thin calls to the public functions."""

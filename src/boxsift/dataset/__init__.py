@@ -1,0 +1,1 @@
+"""The one model of a detection dataset, and the one place that reads pixels."""

@@ -1,0 +1,102 @@
+"""A detection dataset as two tables: one row per image and one row per box."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+IMAGE_SCHEMA: dict[str, Any] = {
+    "image_id": pl.UInt32,  # ascending, and unchanged in subsets
+    "image": pl.String,  # relative to the root, with forward slashes
+    "width": pl.Int32,  # upright, after EXIF rotation; null where unknown
+    "height": pl.Int32,
+    "split": pl.String,  # train, val, test or null
+    "group": pl.String,  # images that must stay together; null stands alone
+    "coco_id": pl.String,  # the id that COCO results use for this image
+    "unlabelled": pl.List(pl.String),  # classes that nobody looked for in this image
+}
+BOX_SCHEMA: dict[str, Any] = {
+    "image_id": pl.UInt32,
+    "class": pl.String,  # null only in an ignore region that covers every class
+    "x1": pl.Float64,  # pixels from the top left corner; width is x2 - x1
+    "y1": pl.Float64,
+    "x2": pl.Float64,
+    "y2": pl.Float64,
+    "ignore": pl.Boolean,  # a crowd or an ignore region, not one object
+    "area": pl.Float64,  # decides the COCO size: the file's own figure, else the box's
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that was wrong in a file, and what was done about it."""
+
+    file: str
+    message: str
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Images, boxes and attributes. It never changes; subsets share its memory.
+
+    Both tables are sorted by `image_id` and hold at least the columns of their schema. Each name
+    in `attributes` is a further column of `images`.
+    """
+
+    root: Path
+    format: str
+    images: pl.DataFrame = field(repr=False)
+    boxes: pl.DataFrame = field(repr=False)
+    classes: tuple[str, ...]
+    class_ids: tuple[int | str, ...]  # the id that COCO results use for each class
+    attributes: tuple[str, ...] = ()
+    problems: tuple[Problem, ...] = field(default=(), repr=False)
+
+    def __len__(self) -> int:
+        return self.images.height
+
+    def filter(self, condition: pl.Expr | pl.Series) -> Self:
+        """The images that meet the condition, with their boxes."""
+        images = self.images.filter(condition)
+        boxes = self.boxes.filter(pl.col("image_id").is_in(images["image_id"].implode()))
+        return replace(self, images=images, boxes=boxes)
+
+    def paths(self) -> list[Path]:
+        """Where each image is on disk."""
+        return [self.root / image for image in self.images["image"]]
+
+    def group_codes(self) -> NDArray[np.int64]:
+        """A number from 0 for each image, equal within a group."""
+        named = self.images["group"].rank("dense").fill_null(0).to_numpy().astype(np.int64) - 1
+        alone = named < 0
+        named[alone] = named.max(initial=-1) + 1 + np.arange(alone.sum())
+        return named
+
+    def scoring_boxes(self) -> pl.DataFrame:
+        """The boxes as trainers and scorers need them: `row` and `label` index images and classes.
+
+        A region for every class is repeated for each, and a class that is unlabelled in an image
+        becomes a region over all of it, so that neither gives negatives.
+        """
+        every_class = pl.DataFrame({"class": self.classes}, schema={"class": pl.String})
+        boxes = self.boxes.select(*BOX_SCHEMA)
+        regions = boxes.filter(pl.col("class").is_null()).drop("class")
+        width, height = (pl.col(side).cast(pl.Float64) for side in ("width", "height"))
+        unlabelled = (
+            self.images.filter(pl.col("unlabelled").list.len() > 0)
+            .select("image_id", pl.col("unlabelled").alias("class"), x2=width, y2=height)
+            .explode("class")
+            .with_columns(x1=0.0, y1=0.0, ignore=True, area=pl.col("x2") * pl.col("y2"))
+        )
+        parts = [boxes.drop_nulls("class"), regions.join(every_class, how="cross"), unlabelled]
+        rows = self.images.select("image_id").with_row_index("row")
+        return (
+            pl.concat(parts, how="diagonal")
+            .join(rows, on="image_id", maintain_order="left")
+            .join(every_class.with_row_index("label"), on="class", maintain_order="left")
+            .sort("row", maintain_order=True)
+            .select("row", "label", "x1", "y1", "x2", "y2", "ignore", "area")
+        )

@@ -1,0 +1,5 @@
+"""The one exception that stands for bad input."""
+
+
+class BoxsiftError(Exception):
+    """Something the user can fix. The message names the file, the place, the cause and the cure."""

@@ -1,0 +1,1 @@
+"""Trials: training images, validation images, a trainer and a seed give detections."""

@@ -1,0 +1,1 @@
+"""Pure functions on arrays that choose images: strata, folds, balanced twins."""

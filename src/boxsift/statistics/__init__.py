@@ -1,0 +1,1 @@
+"""Pure functions on arrays: matching, average precision, tests and intervals."""

@@ -1,0 +1,1 @@
+"""Backbone, feature cache and probe. Arrays in, arrays out."""

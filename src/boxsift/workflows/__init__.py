@@ -1,0 +1,1 @@
+"""The public functions that run analyses and also write a page or plots."""
