@@ -1,5 +1,6 @@
 """Writing files so that a reader sees all of one or nothing."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,3 +25,20 @@ def atomic_file(path: Path) -> Iterator[Path]:
             f"Cannot write {path}: {error.strerror or error}. "
             "Free some space there or choose another folder, then run the same command again."
         ) from error
+
+
+def refuse_inside(out: Path, root: Path) -> None:
+    """Raise if the output `out` would land inside the dataset whose root is `root`."""
+    if _contains(root, out):
+        raise BoxsiftError(
+            f"{out} is inside the dataset at {root}, and boxsift writes nothing inside a dataset. "
+            "Choose a place outside it."
+        )
+
+
+def _contains(folder: Path, path: Path) -> bool:
+    """By identity, not spelling, so that links and case-blind file systems hide nothing."""
+    path = Path(os.path.realpath(path))
+    return folder.exists() and any(
+        place.exists() and place.samefile(folder) for place in (path, *path.parents)
+    )

@@ -1,0 +1,6 @@
+"""`python -m boxsift`."""
+
+from boxsift.cli import main
+
+if __name__ == "__main__":
+    main()

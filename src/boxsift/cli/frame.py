@@ -1,0 +1,101 @@
+"""Turns plain functions into commands, and every failure into a message and an exit code."""
+
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from boxsift.analyses.result import Result
+from boxsift.cli.options import READING, Json
+from boxsift.cli.printing import print_json, print_tables, printable
+from boxsift.errors import BoxsiftError
+
+BAD_INPUT, OWN_FAULT, INTERRUPTED = 2, 1, 130
+
+
+def build_app(commands: Sequence[str]) -> typer.Typer:
+    """An app with the function `boxsift.cli.NAME.NAME` for each name."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    for name in commands:
+        app.command(name)(as_command(getattr(import_module(f"boxsift.cli.{name}"), name)))
+    return app
+
+
+def as_command(function: Callable[..., Result]) -> Callable[..., None]:
+    """Add `--json`, put the reading options in place of `**reading`, and print the result."""
+
+    @functools.wraps(function)
+    def command(*, json: bool, **arguments: Any) -> None:
+        (print_json if json else print_tables)(function(**arguments))
+
+    def option(name: str, annotation: Any, default: Any) -> inspect.Parameter:
+        kind = inspect.Parameter.KEYWORD_ONLY
+        return inspect.Parameter(name, kind, annotation=annotation, default=default)
+
+    declared = inspect.signature(function, eval_str=True).parameters
+    parameters = [each for each in declared.values() if each.kind is not each.VAR_KEYWORD]
+    takes_reading = len(parameters) < len(declared)
+    parameters.append(option("json", Json, False))
+    if takes_reading:
+        parameters += [
+            option(name, READING[name], None) for name in READING if name not in declared
+        ]
+    command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {each.name: each.annotation for each in parameters}
+    return command
+
+
+def run(app: typer.Typer, arguments: Sequence[str] | None) -> None:
+    """Run the app. No traceback reaches the user unless `BOXSIFT_DEBUG` is set."""
+    try:
+        # On Windows the `*` of a query or a name pattern would otherwise expand to file names.
+        app(arguments, prog_name="boxsift", windows_expand_args=False)
+    except SystemExit:
+        raise
+    except KeyboardInterrupt:
+        sys.exit(INTERRUPTED)
+    except BaseException as error:  # a panic in a Rust library is no `Exception`
+        if os.environ.get("BOXSIFT_DEBUG"):
+            raise
+        _fail(error)
+
+
+def _fail(error: BaseException) -> NoReturn:
+    code, message = BAD_INPUT, str(error)
+    if isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}."
+    elif isinstance(error, MemoryError):
+        message = (
+            "Out of memory. Close other programs, or use fewer images with --split or --where."
+        )
+    elif not isinstance(error, BoxsiftError | OSError):
+        code = OWN_FAULT
+        message = (
+            f"This is a fault in boxsift ({type(error).__name__}: {error}). "
+            "Please report it, with what the same command prints when BOXSIFT_DEBUG=1 is set."
+        )
+    print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(code)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("boxsift", version("boxsift"))
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Measure which data an object detector needs."""
