@@ -1,5 +1,30 @@
-"""A detection dataset as two tables: one row per image and one row per box."""
+"""A detection dataset as two tables: one row per image and one row per box.
 
+Besides the columns of their schemas, the tables have these where the files give them.
+
+Images:
+    sequence (String), frame (Int64): the video that the image is from, and its frame number.
+    time (Datetime in UTC), latitude, longitude (Float64): when and where it was taken.
+    size_assumed (Boolean): the labels are fractions of an image that is absent, so `width` and
+        `height` are stand-ins, and the boxes are right only as fractions of them.
+    extra (String): a JSON object of the image's fields that boxsift does not model.
+Boxes:
+    track (String): the object's identity across the frames of a sequence.
+    extra (String): the same for a box. It is null where there is nothing more to keep.
+
+`extra` is in the terms of `Dataset.format`, and means nothing to another format:
+    coco: the record's other keys (`segmentation`, `keypoints`, `license`). `Dataset.extra` holds
+        the file's other keys (`info`, `licenses`) and the whole `categories` list.
+    yolo: `{"fields": "0.1 0.2 ..."}`, the row after its class, for polygon and pose rows only.
+        `Dataset.extra` holds the YAML's other keys (`kpt_shape`, `flip_idx`).
+    voc: the other child elements, as text (`{"difficult": "0"}`). An element with children is an
+        object, and a repeated one is a list.
+    bdd: the frame's or label's other keys (`timestamp`; `id`, `attributes`, `poly2d`). A frame's
+        labels that have no box are under its `labels`.
+    hf: the other lists of `objects`, an entry for each box.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -54,6 +79,8 @@ class Dataset:
     class_ids: tuple[int | str, ...]  # the id that COCO results use for each class
     attributes: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = field(default=(), repr=False)
+    extra: dict[str, Any] = field(default_factory=dict, repr=False)
+    label_map: Mapping[str, str | None] | None = field(default=None, repr=False)  # of a pool
 
     def __len__(self) -> int:
         return self.images.height

@@ -1,0 +1,169 @@
+"""Reads a table as spreadsheets and people save it."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Collection, Iterator
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from boxsift.errors import BoxsiftError
+
+LINE = "#line"  # the column that holds each row's line number
+MOST_TITLE_ROWS = 50
+MOST_COLUMNS = 10_000
+_SEPARATORS = ",;\t|"
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file's text, with `\\n` for every kind of line end."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BoxsiftError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BoxsiftError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from error
+    if "\0" in text:
+        raise BoxsiftError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    return text
+
+
+def column_key(name: str) -> str:
+    """What is left of a header when case, spaces and punctuation do not count."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def find_column(columns: Collection[str], *keys: str) -> str | None:
+    """The header that matches the earliest of `keys`."""
+    by_key = {column_key(name): name for name in reversed(list(columns)) if name != LINE}
+    return next((by_key[key] for key in map(column_key, keys) if key in by_key), None)
+
+
+def read_table(
+    path: Path,
+    *,
+    header: bool = True,
+    is_header: Callable[[list[str]], bool] | None = None,
+    lines: bool = False,
+) -> pl.DataFrame:
+    """Every cell as trimmed text, or null where it is empty.
+
+    The separator is a comma, semicolon, tab or bar. Titles above the table, empty rows, repeated
+    headers and empty unnamed columns are left out. `is_header` picks the header among the first
+    rows; without it, or if it picks none, the header is the first row as wide as the table.
+    Columns without a header are `column_1`, `column_2`... `lines` adds the column `LINE`.
+    """
+    text = read_text(Path(path))
+    separator, first_line = find_start(text, is_header)
+    rows = _parse(path, text, separator, first_line)
+    cells = pl.exclude(LINE)
+    rows = rows.with_columns(cells.str.strip_chars().replace("", None))
+    rows = rows.filter(pl.any_horizontal(cells.is_not_null()))
+    if rows.is_empty():
+        raise BoxsiftError(f"{path} is empty.")
+    if header:
+        rows = _name_columns(path, rows)
+    unused = [c.name for c in rows if c.name.startswith("column_") and c.null_count() == len(c)]
+    return rows.drop(unused if lines else [*unused, LINE])
+
+
+def find_start(text: str, is_header: Callable[[list[str]], bool] | None = None) -> tuple[str, int]:
+    """The separator of a table, and the number of lines above its first row."""
+    head = text[:200_000]
+    best = (0, ",", 0)
+    for separator in _SEPARATORS:
+        try:
+            rows = list(islice(_records(head, separator), 2 * MOST_TITLE_ROWS))
+        except csv.Error:
+            continue
+        rows = [(at, cells) for at, cells in rows if any(cells) and not _is_hint(cells, separator)]
+        for at, cells in rows:
+            if is_header and len(cells) > 1 and is_header(cells):
+                return separator, at
+        widths = [len(cells) for _, cells in rows if len(cells) > 1]
+        if not widths:
+            continue
+        width = max(set(widths), key=lambda w: (widths.count(w), w))
+        wide = [(at, sum(map(bool, cells))) for at, cells in rows if len(cells) >= width]
+        start = next((at for at, filled in wide if filled > 1), wide[0][0])
+        # Decimal commas split rows too, but not the header, so the count of rows decides.
+        best = max(best, (widths.count(width), separator, start), key=lambda choice: choice[0])
+    return best[1:]
+
+
+def numbers(column: pl.Series) -> pl.Series:
+    """Cells as floats, null where they are not numbers. A decimal comma counts as a point."""
+    plain = column.cast(pl.Float64, strict=False)
+    if plain.null_count() == column.null_count():
+        return plain
+    text = column.str.strip_chars().str.replace("−", "-", literal=True)
+    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def _is_hint(cells: list[str], separator: str) -> bool:
+    return separator.join(cells).lower().startswith("sep=")  # Excel's note of the separator
+
+
+def _records(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """Each row, after the number of lines above it."""
+    reader = csv.reader(
+        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
+    )
+    above = 0
+    for cells in reader:
+        yield above, [cell.strip() for cell in cells]
+        above = reader.line_num
+
+
+def _parse(path: Path, text: str, separator: str, first_line: int) -> pl.DataFrame:
+    body = text.split("\n", first_line)[-1]
+    if body.partition("\n")[0].count(separator) >= MOST_COLUMNS:
+        raise BoxsiftError(f"{path} has more than {MOST_COLUMNS:,} columns.")
+    if '"' not in body:
+        try:
+            table = pl.read_csv(
+                body.encode(), separator=separator, has_header=False, infer_schema=False
+            )
+            table.columns = [f"column_{index + 1}" for index in range(table.width)]
+            return table.with_row_index(LINE, first_line + 1)
+        except pl.exceptions.PolarsError:
+            pass  # Rows of unequal length, which the csv module takes.
+    try:
+        records = list(_records(body, separator))
+    except csv.Error as error:
+        raise BoxsiftError(f"{path}: not a valid table: {error}. Check its quotes.") from error
+    if records and body.count('"') % 2 and any("\n" in cell for cell in records[-1][1]):
+        line = first_line + records[-1][0] + 1
+        raise BoxsiftError(f"{path}, line {line}: a quote is opened and never closed.")
+    width = max((len(cells) for _, cells in records), default=1)
+    if width > MOST_COLUMNS:
+        raise BoxsiftError(f"{path} has more than {MOST_COLUMNS:,} columns.")
+    columns = {
+        f"column_{index + 1}": [row[index] if index < len(row) else None for _, row in records]
+        for index in range(max(width, 1))
+    }
+    line_numbers = pl.Series(LINE, [first_line + at + 1 for at, _ in records], pl.UInt32)
+    table = pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
+    return table.insert_column(0, line_numbers)
+
+
+def _name_columns(path: Path, rows: pl.DataFrame) -> pl.DataFrame:
+    titles = rows.drop(LINE).row(0, named=True)
+    names = {old: " ".join(title.split()) for old, title in titles.items() if title}
+    seen = {LINE, *(titles.keys() - names.keys())}
+    for name in names.values():
+        if name in seen:
+            raise BoxsiftError(f"{path}, line {rows[0, LINE]}: two columns are named {name!r}.")
+        seen.add(name)
+    is_header = pl.all_horizontal(pl.col(old).eq_missing(titles[old]) for old in names)
+    rows = rows.filter(~is_header)
+    beyond = list(titles)[list(titles).index(list(names)[-1]) + 1 :]
+    if beyond and (long := rows.filter(pl.any_horizontal(pl.col(beyond).is_not_null()))).height:
+        raise BoxsiftError(
+            f"{path}, line {long[0, LINE]}: more cells than the header has names. "
+            "Name every column, and put quotes round values that hold the separator."
+        )
+    return pl.DataFrame([column.alias(names.get(column.name, column.name)) for column in rows])
