@@ -12,8 +12,9 @@ import typer
 
 from boxsift.analyses.result import Result
 from boxsift.cli.options import READING, Json
-from boxsift.cli.printing import print_json, print_tables, printable
+from boxsift.cli.printing import print_json, print_tables
 from boxsift.errors import BoxsiftError
+from boxsift.report.text import printable
 
 BAD_INPUT, OWN_FAULT, INTERRUPTED = 2, 1, 130
 

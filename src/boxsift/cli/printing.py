@@ -4,15 +4,9 @@ import re
 import sys
 
 from boxsift.analyses.result import Result
+from boxsift.report.text import printable
 
-# Control characters, and those that reorder or break a line, would act on the terminal.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _NUMBER = re.compile(r"[-+−±<>≤≥\d.,%\s]*")
-
-
-def printable(text: str) -> str:
-    """The text with its control characters spelt out, as in `\\x1b`."""
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def print_json(result: Result) -> None:
