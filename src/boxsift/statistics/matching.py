@@ -4,15 +4,17 @@ Each pair of a size range and an IoU threshold is a *setting* and owns one bit o
 so one pass over the boxes settles all forty settings of the COCO protocol.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numba import njit
+from numba import config, njit
 from numpy.typing import NDArray
 
-from boxsift.boxes import Detections, Truth
+from boxsift.boxes import Boxes, Detections, Truth
 
 HIT, MISS, NOT_COUNTED = 1, 0, -1
 MAX_DETECTIONS = 100  # per image and class
@@ -23,6 +25,7 @@ SIZES = {  # ranges of area, both ends included
     "medium": (32.0**2, 96.0**2),
     "large": (96.0**2, 1e10),
 }
+PART_DETECTIONS = 100_000  # what one thread takes on at a time
 
 Bits = NDArray[np.int64]
 
@@ -58,20 +61,35 @@ def match(
     if min(truth.label.min(initial=0), detections.label.min(initial=0)) < 0:
         raise ValueError("labels must not be negative")
     settings = 1 << np.arange(len(sizes) * len(thresholds), dtype=np.int64).reshape(len(sizes), -1)
-    true_xyxy, found_xyxy = _plain(truth.xyxy, np.float64), _plain(detections.xyxy, np.float64)
-    found_area = _areas(found_xyxy)
-    wanted = np.where(truth.ignore, 0, _within(truth.area, sizes, settings.sum(axis=1)))
-    miss = _within(found_area, sizes, settings.sum(axis=1))
-    hit, rank = np.zeros_like(miss), np.zeros(len(miss), np.int32)
-    _match_images(
-        (_plain(truth.image, np.int32), _plain(truth.label, np.int32), true_xyxy),
-        (_areas(true_xyxy), _plain(truth.ignore, np.bool_), wanted),
-        (_plain(detections.image, np.int32), _plain(detections.label, np.int32), found_xyxy),
-        (found_area, _plain(detections.score, np.float64)),
-        (np.minimum(thresholds, 1 - 1e-10), settings.sum(axis=0)),
-        (hit, miss, rank),
-    )
+    ranges = (np.array(sizes, np.float64), settings.sum(axis=1))
+    levels = (np.minimum(thresholds, 1 - 1e-10), settings.sum(axis=0))
+    wanted = np.where(truth.ignore, 0, _each_within(_plain(truth.area, np.float64), ranges))
+    true = (*_columns(truth), _plain(truth.ignore, np.bool_), wanted)
+    found = (*_columns(detections), _plain(detections.score, np.float64))
+    out = tuple(np.zeros(len(detections), dtype) for dtype in (np.int64, np.int64, np.int32))
+
+    def match_part(span: tuple[int, int]) -> None:
+        found_part, out_part = (tuple(a[slice(*span)] for a in arrays) for arrays in (found, out))
+        _match_images(true, found_part, ranges, levels, out_part)
+
+    starts = np.searchsorted(detections.image, detections.image[::PART_DETECTIONS])
+    on_all_cores(match_part, list(pairwise([*np.unique(starts), len(detections)])))
+    hit, miss, rank = out
     return Matches(hit, miss, rank, wanted)
+
+
+def on_all_cores(task: Callable[[Any], object], parts: Sequence[Any]) -> None:
+    """Run a task that spends its time outside Python on each part. One part starts no thread."""
+    if len(parts) == 1:
+        task(parts[0])
+        return
+    with ThreadPoolExecutor(config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
+        list(pool.map(task, parts))
+
+
+def _columns(boxes: Boxes) -> tuple[NDArray[Any], ...]:
+    image, label = _plain(boxes.image, np.int32), _plain(boxes.label, np.int32)
+    return image, label, _plain(boxes.xyxy, np.float64)
 
 
 def _plain(array: NDArray[Any], dtype: type) -> NDArray[Any]:
@@ -81,63 +99,61 @@ def _plain(array: NDArray[Any], dtype: type) -> NDArray[Any]:
     return view
 
 
-def _within(area: NDArray[np.floating], sizes: Sequence[tuple[float, float]], bits: Bits) -> Bits:
-    """For each area, the bits of the size ranges that hold it."""
-    held = np.zeros(len(area), np.int64)
-    for (low, high), size_bits in zip(sizes, bits, strict=True):
-        held |= ((area >= low) & (area <= high)) * size_bits
-    return held
+@njit(cache=True, inline="always")
+def _within(area: float, limits: Any, size_bits: Bits) -> int:
+    """The bits of the size ranges that hold an area."""
+    bits = 0
+    for size in range(len(limits)):
+        bits |= size_bits[size] * ((area >= limits[size, 0]) & (area <= limits[size, 1]))
+    return bits
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(cache=True, nogil=True)
+def _each_within(areas: NDArray[np.float64], ranges: Any) -> Bits:
+    limits, size_bits = ranges
+    bits = np.empty(len(areas), np.int64)
+    for box in range(len(areas)):
+        bits[box] = _within(areas[box], limits, size_bits)
+    return bits
+
+
+@njit(cache=True)
 def _side(low: float, high: float) -> float:
     """The width as a COCO file wrote it: (0.3 + 32) - 0.3 is not 32, and ties depend on it."""
     written = np.rint((high - low) * 1e6) / 1e6
     return written if low + written == high else high - low
 
 
-@njit(cache=True, nogil=True)
-def _areas(xyxy: NDArray[np.float64]) -> NDArray[np.float64]:
-    areas = np.empty(len(xyxy))
-    for box in range(len(xyxy)):
-        areas[box] = _side(xyxy[box, 0], xyxy[box, 2]) * _side(xyxy[box, 1], xyxy[box, 3])
-    return areas
+@njit(cache=True, inline="always")
+def _area(xyxy: NDArray[np.float64], box: int) -> float:
+    return _side(xyxy[box, 0], xyxy[box, 2]) * _side(xyxy[box, 1], xyxy[box, 3])
 
 
 @njit(cache=True, nogil=True)
-def _match_images(
-    true: Any, true_extra: Any, found: Any, found_extra: Any, levels: Any, out: Any
-) -> None:
-    """Fill `hit` and `rank`, and clear the bits of `miss` where a detection matched anything."""
-    true_image, true_label, true_xyxy = true
-    true_area, crowd, wanted = true_extra
-    image, label, xyxy = found
-    area, score = found_extra
+def _match_images(true: Any, found: Any, ranges: Any, levels: Any, out: Any) -> None:
+    true_image, true_label, true_xyxy, crowd, wanted = true
+    image, label, xyxy, score = found
+    limits, size_bits = ranges
     thresholds, threshold_bits = levels
     hit, miss, rank = out
-    if len(image) == 0:
-        return
     lowest = thresholds.min()
     seen = np.zeros(label.max() + 1, np.int32)
     taken = np.zeros(len(true_image), np.int64)
     near, near_iou = np.empty(len(true_image), np.int64), np.empty(len(true_image))
-    stop = true_stop = 0
+    stop = 0
     while stop < len(image):
-        start, true_start = stop, true_stop
+        start = stop
         while stop < len(image) and image[stop] == image[start]:
             stop += 1
-        while true_start < len(true_image) and true_image[true_start] < image[start]:
-            true_start += 1
-        true_stop = true_start
-        while true_stop < len(true_image) and true_image[true_stop] == image[start]:
-            true_stop += 1
+        true_start = np.searchsorted(true_image, image[start])
+        true_stop = np.searchsorted(true_image, image[start], side="right")
 
         for d in start + np.argsort(-score[start:stop], kind="mergesort"):
             rank[d] = seen[label[d]]
             seen[label[d]] += 1
             if rank[d] >= MAX_DETECTIONS:
-                miss[d] = 0
                 continue
+            area = _area(xyxy, d)
 
             # The true boxes within reach, best overlap first; of equals, the later one.
             count = 0
@@ -147,7 +163,7 @@ def _match_images(
                 if not ((true_label[t] == label[d]) & (width > 0) & (height > 0)):
                     continue
                 shared = width * height
-                whole = area[d] if crowd[t] else area[d] + true_area[t] - shared
+                whole = area if crowd[t] else area + _area(true_xyxy, t) - shared
                 if whole > 0 and shared / whole >= lowest:
                     place = count
                     while place > 0 and near_iou[place - 1] <= shared / whole:
@@ -169,7 +185,7 @@ def _match_images(
                         taken[t] |= bits
                 if counts:
                     hit[d] = matched
-            miss[d] &= ~matched
+            miss[d] = _within(area, limits, size_bits) & ~matched
 
         for d in range(start, stop):
             seen[label[d]] = 0

@@ -1,20 +1,129 @@
 """COCO's average precision: the mean of the best precision at 101 levels of recall."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from boxsift.statistics.matching import HIT, MISS
+from boxsift.boxes import Detections, Truth
+from boxsift.statistics.matching import (
+    HIT,
+    MISS,
+    SIZES,
+    THRESHOLDS,
+    Matches,
+    on_all_cores,
+)
 
 RECALL_LEVELS = np.linspace(0, 1, 101)
+FIGURES = (  # in the order of pycocotools' summary
+    *("ap", "ap50", "ap75", "ap_small", "ap_medium", "ap_large"),
+    *("ar1", "ar10", "ar100", "ar_small", "ar_medium", "ar_large"),
+)
+_LEVELS, _SIZES = len(THRESHOLDS), len(SIZES)
 
 
 def average_precision(outcomes: NDArray[np.int8], true_boxes: int) -> float:
     """The AP of one class from its outcomes, highest score first. NaN without true boxes."""
     misses_before = np.cumsum(outcomes == MISS)[outcomes == HIT]
     return _area_under_curve(misses_before.astype(np.int32), int(true_boxes))
+
+
+def coco_figures(
+    truth: Truth,
+    detections: Detections,
+    matches: Matches,
+    classes: int,
+    groupings: Sequence[NDArray[np.integer]],
+) -> list[NDArray[np.float64]]:
+    """For each grouping of the images, an array of groups x classes x `FIGURES`.
+
+    `matches` is what `match` gives by default. A grouping holds a number from 0 for each image,
+    and each group is scored as if it were the whole dataset. A figure is NaN without true boxes.
+    Of equal scores, the detection that comes first ranks first.
+    """
+    needed = [_true_counts(truth, matches, classes, groups) for groups in groupings]
+    figures = [np.full((len(counts), classes, len(FIGURES)), np.nan) for counts in needed]
+    by_class = _split(detections.label, classes)
+
+    def score_class(label: int) -> None:
+        ranked = by_class[label][best_first(detections.score[by_class[label]])]
+        for groups, counts, out in zip(groupings, needed, figures, strict=True):
+            if len(counts) == 1:
+                parts = [ranked]
+            else:
+                parts = [ranked[at] for at in _split(groups[detections.image[ranked]], len(counts))]
+            for group in np.flatnonzero(counts[:, label, 0]):
+                columns = (bits[parts[group]] for bits in (matches.hit, matches.miss, matches.rank))
+                _summarise(*columns, counts[group, label], out[group, label])
+
+    on_all_cores(score_class, sorted(range(classes), key=lambda label: -len(by_class[label])))
+    return figures
+
+
+def best_first(scores: NDArray[np.floating]) -> NDArray[np.int64]:
+    """A stable order by falling score. Two of NumPy's vector sorts beat its stable one."""
+    order = np.argsort(-scores)
+    ranked = scores[order]
+    order[1:] += np.cumsum(ranked[1:] != ranked[:-1]) << 32
+    order.sort()
+    return order & (2**32 - 1)
+
+
+def _split(codes: NDArray[np.integer], count: int) -> list[NDArray[np.intp]]:
+    """For each code, where it occurs."""
+    order = np.argsort(codes.astype(np.min_scalar_type(count)), kind="stable")  # a radix sort
+    return np.split(order, np.cumsum(np.bincount(codes, minlength=count))[:-1])
+
+
+def _true_counts(
+    truth: Truth, matches: Matches, classes: int, groups: NDArray[np.integer]
+) -> NDArray[np.int64]:
+    """The boxes to find: groups x classes x sizes."""
+    count = int(groups.max(initial=0)) + 1
+    cell = groups[truth.image].astype(np.int64) * classes + truth.label
+    sizes = [
+        np.bincount(cell[matches.wanted >> (size * _LEVELS) & 1 == 1], minlength=count * classes)
+        for size in range(_SIZES)
+    ]
+    return np.stack(sizes, axis=1).reshape(count, classes, _SIZES)
+
+
+@njit(cache=True, nogil=True)
+def _summarise(hit: Any, miss: Any, rank: Any, true_boxes: Any, out: Any) -> None:
+    """Write the `FIGURES` of one class's ranked detections to `out`."""
+    misses, hits = np.zeros(_SIZES * _LEVELS, np.int32), np.zeros(_SIZES * _LEVELS, np.int32)
+    misses_before = np.empty((_SIZES * _LEVELS, true_boxes.max() + 1), np.int32)
+    in_first = in_first_ten = 0
+    for d in range(len(hit)):
+        bits = miss[d]
+        for setting in range(len(misses)):
+            misses[setting] += bits >> setting & 1
+        if hit[d]:
+            for setting in range(len(misses)):
+                found = hit[d] >> setting & 1
+                misses_before[setting, hits[setting]] = misses[setting]
+                hits[setting] += found
+                if setting < _LEVELS:
+                    in_first += found * (rank[d] < 1)
+                    in_first_ten += found * (rank[d] < 10)
+
+    for size in range(_SIZES):
+        if true_boxes[size] == 0:
+            continue
+        precision = recall = 0.0
+        for setting in range(size * _LEVELS, (size + 1) * _LEVELS):
+            area = _area_under_curve(misses_before[setting][: hits[setting]], true_boxes[size])
+            precision += area
+            recall += hits[setting] / true_boxes[size]
+            if setting == 0 or setting == 5:  # IoU 0.5 and 0.75
+                out[1 + setting // 5] = area
+        out[2 + size if size else 0] = precision / _LEVELS
+        out[8 + size] = recall / _LEVELS
+    out[6] = in_first / true_boxes[0] / _LEVELS
+    out[7] = in_first_ten / true_boxes[0] / _LEVELS
 
 
 @njit(cache=True, nogil=True)
