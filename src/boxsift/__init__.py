@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from boxsift.dataset.model import Dataset as Dataset
     from boxsift.errors import BoxsiftError as BoxsiftError
+    from boxsift.formats.loading import load as load
     from boxsift.workflows.stats import stats as stats
 
 _HOMES = {
     "BoxsiftError": "errors",
     "Dataset": "dataset.model",
+    "load": "formats.loading",
     "stats": "workflows.stats",
 }
 __all__ = list(_HOMES)

@@ -1,0 +1,108 @@
+"""Opens a dataset of any format."""
+
+import gc
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from types import ModuleType
+from typing import TypedDict, Unpack
+
+import polars as pl
+
+from boxsift.dataset.model import Dataset
+from boxsift.errors import BoxsiftError
+from boxsift.formats.readers import FORMATS
+from boxsift.formats.source import Source
+from boxsift.formats.splits import SPLITS, split_of
+
+
+class ReadOptions(TypedDict, total=False):
+    """How to read a dataset. None means not given."""
+
+    format: str | None  # by default it is recognised
+    split: str | None  # keep only `train`, `val` or `test`, or several with commas between
+    where: str | None  # keep only the images that meet this SQL condition
+    attributes: str | PathLike[str] | None  # a CSV with an image column, then any others
+    name_pattern: str | None  # attributes from file names, as in `{night}_{altitude}_*`
+    group: str | None  # the attribute whose images must stay together
+
+
+def load(data: Dataset | str | PathLike[str], **options: Unpack[ReadOptions]) -> Dataset:
+    """Reads a dataset folder or annotation file, or applies the options to a `Dataset`.
+
+    Nothing in the dataset is run or changed. What had to be mended or left out is in the result's
+    `problems`; what cannot be read rightly raises `BoxsiftError`.
+
+    >>> nights = load("bdd100k", split="train", where="timeofday = 'night'")  # doctest: +SKIP
+    """
+    if unknown := options.keys() - ReadOptions.__annotations__.keys():
+        raise TypeError(f"load() got an unexpected keyword argument {min(unknown)!r}")
+    dataset = data if isinstance(data, Dataset) else _read(data, options.get("format"))
+    if (split := options.get("split")) is not None:
+        dataset = _keep_splits(dataset, split)
+    if (condition := options.get("where")) is not None:
+        from boxsift.dataset.database import where
+
+        dataset = where(dataset, condition)
+    return dataset
+
+
+def _read(data: str | PathLike[str], format: str | None) -> Dataset:
+    path = Path(os.path.expanduser(data))  # noqa: PTH111 (which never raises)
+    if not os.fspath(data) or not (os.path.isdir(path) or os.path.isfile(path)):  # noqa: PTH112, PTH113
+        raise BoxsiftError(f"There is no file or folder {os.fspath(data)!r}.")
+    source = Source(path)
+    with _no_garbage_collection():
+        if format is not None:
+            dataset = _read_as(source, format)
+        else:
+            dataset = _read_recognised(source)
+    return dataset
+
+
+def _reader(format: str) -> ModuleType:
+    return import_module(f"boxsift.formats.readers.{format}")
+
+
+def _read_as(source: Source, format: str) -> Dataset:
+    name = re.sub(r"[\W_]", "", format.lower())
+    name = {re.sub("_", "", known): known for known in FORMATS}.get(name, name)
+    if name not in FORMATS:
+        raise BoxsiftError(f"Unknown format {format!r}. The formats are {', '.join(FORMATS)}.")
+    reader = _reader(name)
+    files = reader.recognise(source) or source.in_scope(source.files(*reader.SUFFIXES))
+    if not files:
+        raise BoxsiftError(f"{source.path} holds no labels in the format {name}.")
+    return reader.read(source, files)
+
+
+def _read_recognised(source: Source) -> Dataset:
+    for name in FORMATS:
+        if files := _reader(name).recognise(source):
+            return _reader(name).read(source, files)
+    raise BoxsiftError(f"{source.path}: no labels in a known format ({', '.join(FORMATS)}).")
+
+
+@contextmanager
+def _no_garbage_collection() -> Iterator[None]:
+    """Parsing makes millions of objects without cycles, which the collector would keep visiting."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _keep_splits(dataset: Dataset, names: str) -> Dataset:
+    present = [split for split in SPLITS if split in dataset.images["split"]]
+    wanted = [split_of(name.lower()) for name in re.split(r"[,+]", names)]
+    if not set(wanted) <= set(present):
+        has = f"Its splits are {', '.join(present)}." if present else "It has no splits."
+        raise BoxsiftError(f"{dataset.root} has no split {names!r}. {has}")
+    return dataset.filter(pl.col("split").is_in(wanted))

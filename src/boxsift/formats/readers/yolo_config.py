@@ -1,0 +1,129 @@
+"""What a YOLO dataset says of itself: Ultralytics' YAML, or Darknet's `.data` and `.names`."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from boxsift.errors import BoxsiftError
+from boxsift.formats.json_files import to_text
+from boxsift.formats.locating import clean_path, inside_path
+from boxsift.formats.source import Source, folder_of, suffix_of
+from boxsift.formats.splits import split_of
+from boxsift.formats.spreadsheet import read_text
+
+NAME_FILES = r"[^/]*\.names|_darknet\.labels|(predefined_)?(classes|labels|names)\.txt"
+MOST_CLASSES = 100_000
+MOST_CONFIG_BYTES = 16 << 20
+_SPLIT_KEYS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+_YAML_KEYS = rb"(?m)(^\s*|[{,]\s*)[\"']?(names|nc)[\"']?\s*:"
+
+
+@dataclass
+class Config:
+    file: str
+    names: dict[int, str] = field(default_factory=dict)
+    parts: list[tuple[str, Path]] = field(default_factory=list)  # a split, and a folder or list
+    extra: dict[str, Any] = field(default_factory=dict)
+
+
+def find_configs(source: Source) -> list[str]:
+    """The best file of each folder, shallowest first."""
+    if source.is_file and suffix_of(source.scope) in ("yaml", "yml", "data"):
+        return [source.scope]
+    yamls = source.find(("yaml", "yml"), _YAML_KEYS, anywhere=True)
+    yamls = [file for file in yamls if not re.search(rb"(?m)^backbone\s*:", source.sample(file))]
+    yamls.sort(key=lambda file: not re.search(r"(?i)(^|/)data(set)?\.ya?ml$", file))
+    darknet = source.find(("data",), rb"(?m)^\s*classes\s*=", anywhere=True)
+    names = source.named(NAME_FILES, "names", "labels", "txt")
+    best: dict[str, str] = {}
+    for file in (*yamls, *darknet, *([] if yamls else names)):
+        best.setdefault(folder_of(file), file)
+    return sorted(best.values(), key=lambda file: file.count("/"))
+
+
+def read_config(source: Source, file: str) -> Config:
+    path = source.root / file
+    if path.stat().st_size > MOST_CONFIG_BYTES:
+        raise BoxsiftError(f"{path} is larger than {MOST_CONFIG_BYTES >> 20} MB.")
+    if suffix_of(file) not in ("yaml", "yml", "data"):
+        return Config(file, _read_names(path))
+    text = read_text(path)
+    if suffix_of(file) == "data":
+        settings: dict[str, Any] = dict(re.findall(r"(?m)^[ \t]*(\w+)[ \t]*=[ \t]*(.*\S)", text))
+    else:
+        settings = _parse_yaml(path, text)
+    config = Config(file, _names(source, path, settings))
+    base = to_text(settings.get("path")) or ""
+    for key, split in _SPLIT_KEYS.items():
+        value = settings.get(key)
+        for entry in filter(None, map(to_text, value if isinstance(value, list) else [value])):
+            if found := _resolve(path.parent, base, entry):
+                config.parts.append((split, found))
+            else:
+                source.report(file, f"the {key} images, {entry}, are not there")
+    for key in ("kpt_shape", "flip_idx"):
+        if isinstance(value := settings.get(key), list):
+            config.extra[key] = [
+                int(n) for n in value if isinstance(n, str) and re.fullmatch(r"[0-9]{1,9}", n)
+            ]
+    return config
+
+
+def _parse_yaml(path: Path, text: str) -> dict[str, Any]:
+    import yaml
+
+    # The base loader runs nothing, and leaves a class called `no` or `010` as it is written.
+    try:
+        settings = yaml.load(text.replace("\t", "  "), yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        # A Windows path in double quotes is full of escapes that YAML does not have.
+        if "\\" in text:
+            return _parse_yaml(path, text.replace("\\", "/"))
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        cause = getattr(error, "problem", None) or error
+        raise BoxsiftError(f"{path}{place}: broken YAML: {cause}.") from error
+    except (RecursionError, ValueError, OverflowError) as error:
+        raise BoxsiftError(f"{path}: the YAML is nested too deeply or has a bad escape.") from error
+    if not isinstance(settings, dict):
+        raise BoxsiftError(f"{path}: expected the keys `names`, `train` and `val`.")
+    return {key: value for key, value in settings.items() if value not in ("", "null", "~", "None")}
+
+
+def _read_names(path: Path) -> dict[int, str]:
+    return dict(enumerate(filter(None, map(str.strip, read_text(path).split("\n")))))
+
+
+def _names(source: Source, path: Path, settings: dict[str, Any]) -> dict[int, str]:
+    names = settings.get("names")
+    if isinstance(names, str):
+        found = _resolve(path.parent, "", names)
+        names = _read_names(found) if found and found.is_file() else None
+    if names is None:
+        if files := source.named(NAME_FILES, "names", "labels", "txt"):
+            return _read_names(source.root / files[0])
+        count = str(settings.get("nc", settings.get("classes")))
+        count = count if re.fullmatch(r"[0-9]{1,9}", count) else "0"
+        return {index: str(index) for index in range(min(int(count), MOST_CLASSES))}
+    pairs = list(names.items() if isinstance(names, dict) else enumerate(names))
+    for index, name in pairs:
+        if not re.fullmatch(r"[0-9]{1,9}", str(index)) or not isinstance(name, str):
+            raise BoxsiftError(f"{path}: `names` must be a list of names, or map numbers to names.")
+    return dict(sorted((int(index), name.strip() or str(index)) for index, name in pairs))
+
+
+def _resolve(folder: Path, base: str, entry: str) -> Path | None:
+    """Where a path leads now. It was often written on another machine, so its end counts first."""
+    entry, base = clean_path(entry), clean_path(base)
+    whole = (
+        entry if inside_path(entry) != entry.replace("../", "") or not base else f"{base}/{entry}"
+    )
+    parts = inside_path(whole).split("/")
+    ends = ["/".join(parts[start:]) for start in range(len(parts))]
+    nearby = [folder / end for end in ends if split_of(end) or not split_of(entry)]
+    for path in (*nearby, folder / whole, folder.parent / whole):
+        if "\0" not in str(path) and os.path.exists(path):  # noqa: PTH110 (which never raises)
+            return Path(os.path.normpath(path))
+    return None

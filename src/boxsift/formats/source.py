@@ -1,0 +1,199 @@
+"""The files of a dataset, listed once for every reader to look through."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from boxsift.dataset.model import Problem
+from boxsift.dataset.problems import summarise
+from boxsift.dataset.small_files import map_files, read_start
+from boxsift.errors import BoxsiftError
+
+IMAGE_SUFFIXES = frozenset(
+    "jpg jpeg jpe jfif mpo png bmp tif tiff webp gif ppm pgm jp2 avif heic".split()  # noqa: SIM905
+)
+MOST_FILES = 20_000_000
+MOST_DEPTH = 32
+MOST_LABEL_BYTES = 256 << 20  # for a file that labels one image or one sequence
+
+_DEPTH_NEAR_FILE = 5  # A label file may lie in a downloads or home folder.
+_SKIPPED = {"__MACOSX", "__pycache__", "node_modules", "site-packages", "@eaDir"}
+_LABEL_FOLDER = re.compile(r"(?i)annotations?|labels?(_2)?|gt|anns?|jsons?|xmls?")
+_IMAGE_FOLDER = re.compile(r"(?i).*(image|img).*|(train|val|test).*|data|sequences|uav-bench.*")
+_SNIFFED_BYTES = 32_768
+_SNIFFED_FILES = 48
+_SMALL = 65_536
+
+
+class Source:
+    """Paths are relative to `root`, with forward slashes. Readers add to `problems`.
+
+    Labels come only from what the user named. If that is a label file or folder, `root` is the
+    folder above that holds the images too.
+    """
+
+    def __init__(self, path: Path, only: Iterable[Path] | None = None) -> None:
+        """`only` limits the listing to some folders below `path`."""
+        self.path = Path(os.path.abspath(path))  # noqa: PTH100 (links stay as the user sees them)
+        self.is_file = self.path.is_file()
+        self.root = _root_of(self.path.parent if self.is_file else self.path)
+        self.problems: list[Problem] = []
+        self.images: list[str] = []
+        self._prefix = os.path.join(self.root, "")  # noqa: PTH118
+        self._files: dict[str, list[str]] = defaultdict(list)
+        self._samples: dict[str, bytes] = {}
+        self._listed = 0
+        for folder in [self.root] if only is None else sorted(set(only)):
+            self._list(self.relative(folder), ())
+        self.scope = self.relative(self.path)
+        if self.is_file:
+            self._files[suffix_of(self.scope)].append(self.scope)
+        self.images = sorted(set(self.images))
+        self._files = {suffix: sorted(set(files)) for suffix, files in self._files.items()}
+
+    def relative(self, path: Path) -> str:
+        return "" if path == self.root else path.relative_to(self.root).as_posix()
+
+    def absolute(self, files: Iterable[str]) -> list[str]:
+        return [self._prefix + file for file in files]
+
+    def files(self, *suffixes: str) -> list[str]:
+        """Every file under the root with one of these suffixes."""
+        return [file for suffix in suffixes for file in self._files.get(suffix, ())]
+
+    def named(self, pattern: str, *suffixes: str) -> list[str]:
+        """The files under the root whose whole name matches in any case, shallowest first."""
+        if not (files := self.files(*suffixes)):
+            return []
+        paths = pl.Series(files)
+        found = paths.filter(paths.str.contains(f"(?i)(^|/)({pattern})$"))
+        return sorted(found, key=lambda file: file.count("/"))
+
+    def in_scope(self, files: Iterable[str]) -> list[str]:
+        """Those that the user named, or that lie in the folder that the user named."""
+        if not self.scope:
+            return list(files)
+        return [f for f in files if f == self.scope or f.startswith(self.scope + "/")]
+
+    def find(self, suffixes: Sequence[str], *patterns: bytes, anywhere: bool = False) -> list[str]:
+        """Label files whose `sample` holds every pattern; with `anywhere`, also out of scope.
+
+        A few files speak for a large folder: if one of them matches, all are taken.
+        """
+        searches = [re.compile(pattern).search for pattern in patterns]
+        found = []
+        candidates = self.files(*suffixes)
+        for files in by_folder(candidates if anywhere else self.in_scope(candidates)).values():
+            step = 1 if len(files) <= _SNIFFED_FILES else len(files) // _SNIFFED_FILES + 1
+            tried = dict.fromkeys([*files[::step], files[-1]])
+            matching = [f for f in tried if all(search(self.sample(f)) for search in searches)]
+            found += files if step > 1 and len(matching) > 1 else matching
+        return found
+
+    def sample(self, file: str) -> bytes:
+        """A file's start and end."""
+        if file not in self._samples:
+            try:
+                with (self.root / file).open("rb") as stream:
+                    data = stream.read(_SNIFFED_BYTES)
+                    if len(data) == _SNIFFED_BYTES:
+                        stream.seek(max(stream.seek(0, os.SEEK_END) - len(data), len(data)))
+                        data += b"\n" + stream.read()
+            except OSError:
+                data = b""
+            self._samples[file] = data.removeprefix(b"\xef\xbb\xbf")
+        return self._samples[file]
+
+    def read(self, files: Sequence[str]) -> Iterator[bytes]:
+        """The bytes of many small files."""
+        return map_files(_read_label_file, self.absolute(files))
+
+    def report(self, file: str, message: str) -> None:
+        self.problems.append(Problem(file or ".", message))
+
+    def report_rows(self, faults: pl.DataFrame, noun: str, outcome: str) -> None:
+        self.problems += summarise(faults, noun, outcome)
+
+    def _list(self, folder: str, above: tuple[str, ...]) -> None:
+        prefix = folder + "/" if folder else ""
+        real = os.path.realpath(self._prefix + folder)
+        if any(Path(seen).is_relative_to(real) for seen in above):
+            return  # a link to a folder above it
+        if len(above) > (_DEPTH_NEAR_FILE if self.is_file else MOST_DEPTH):
+            if not self.is_file:
+                self.report(folder, f"more than {MOST_DEPTH} folders deep: not read")
+            return
+        try:
+            with os.scandir(self._prefix + folder) as listing:
+                entries = list(listing)
+        except OSError as error:
+            self.report(folder, f"cannot list the folder ({error.strerror}): left out")
+            return
+        self._listed += len(entries)
+        if self._listed > MOST_FILES:
+            raise BoxsiftError(f"{self.root} holds more than {MOST_FILES:,} files. Name a part.")
+        for entry in entries:
+            name = entry.name
+            try:
+                if name[0] == ".":
+                    continue
+                if not name.isascii():
+                    name.encode()
+                if entry.is_file():
+                    suffix = name.rpartition(".")[2].lower()
+                    files = self.images if suffix in IMAGE_SUFFIXES else self._files[suffix]
+                    files.append(prefix + name)
+                elif entry.is_dir() and name not in _SKIPPED:
+                    self._list(prefix + name, (*above, real))
+            except UnicodeEncodeError:
+                self.report(folder, f"the name {name!a} is not UTF-8: left out; rename it")
+            except OSError as error:
+                self.report(prefix + name, f"cannot be read ({error.strerror}): left out")
+
+
+def suffix_of(file: str) -> str:
+    return file.rpartition(".")[2].lower()
+
+
+def folder_of(file: str) -> str:
+    return file.rpartition("/")[0]
+
+
+def stem_of(file: str) -> str:
+    return file.rpartition("/")[2].rpartition(".")[0]
+
+
+def by_folder(files: Iterable[str]) -> dict[str, list[str]]:
+    folders = defaultdict(list)
+    for file in files:
+        folders[file.rpartition("/")[0]].append(file)
+    return folders
+
+
+def _root_of(folder: Path) -> Path:
+    """`x` for `x/annotations` or `x/labels/det_20`, if `x` has a folder that may hold images."""
+    for labels in [folder, *folder.parents][:3]:
+        if _LABEL_FOLDER.fullmatch(labels.name):
+            try:
+                siblings = [s for s in labels.parent.iterdir() if _IMAGE_FOLDER.fullmatch(s.name)]
+            except OSError:
+                break
+            if any(sibling.is_dir() for sibling in siblings):
+                return labels.parent
+    return folder
+
+
+def _read_label_file(path: str) -> bytes:
+    try:
+        data = read_start(path, _SMALL)
+        if len(data) < _SMALL:
+            return data
+        if Path(path).stat().st_size > MOST_LABEL_BYTES:
+            raise BoxsiftError(f"{path} is larger than {MOST_LABEL_BYTES >> 20} MB.")
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise BoxsiftError(f"Cannot read {path}: {error.strerror or error}.") from error

@@ -1,0 +1,103 @@
+"""Reads many small text files as one table of lines."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+import polars as pl
+
+from boxsift.dataset.problems import counted
+from boxsift.errors import BoxsiftError
+from boxsift.formats.source import Source, by_folder
+from boxsift.progress import progress
+
+_NOTES = r"(readme|licen[cs]e|requirements|notes?)(\.[^/]*)?\.txt"
+_MOST_EMPTY_FILES = 2000  # looked at in a folder, in search of one with rows
+_BATCH = 10_000  # files parsed at once, which bounds the memory for their text
+
+
+def find_label_texts(source: Source, row: bytes, not_labels: str = "") -> list[str]:
+    """The text files of each folder in which some have a line that matches `row`.
+
+    Empty files, which say that an image has no objects, match nothing and must be taken too.
+    """
+    others = set(source.named("|".join(filter(None, (_NOTES, not_labels))), "txt"))
+    folders = by_folder(f for f in source.in_scope(source.files("txt")) if f not in others)
+    search = re.compile(row).search
+    verdicts = {}
+    for folder, files in folders.items():
+        spread = dict.fromkeys([*files[:: len(files) // 16 + 1], *files[:_MOST_EMPTY_FILES]])
+        filled = islice(filter(None, (source.sample(file).strip() for file in spread)), 16)
+        verdicts[folder] = [bool(search(sample)) for sample in filled]
+    if not any(map(any, verdicts.values())):
+        return []
+    return [
+        f for folder, seen in verdicts.items() if any(seen) or not seen for f in folders[folder]
+    ]
+
+
+def parse_lines(
+    source: Source,
+    files: Sequence[str],
+    parse: Callable[[pl.DataFrame], pl.DataFrame],
+    expected: str,
+) -> pl.DataFrame:
+    """The rows that `parse` makes of the lines that are not empty.
+
+    `parse` gets `file` (an index into `files`), `line` and trimmed `text`, and adds `valid`. Rows
+    that are not valid are reported as not being `expected`; if no row is, that is an error.
+    """
+    parts = []
+    with progress("Reading labels", len(files)) as advance:
+        for start in range(0, max(len(files), 1), _BATCH):
+            batch = files[start : start + _BATCH]
+            texts = [data.decode(errors="replace") for data in source.read(batch)]
+            parts.append(parse(_lines(texts, start)).drop("text", strict=False))
+            advance(len(batch))
+    rows = pl.concat(parts).with_columns(pl.col("valid").fill_null(False))
+    if rows["valid"].all():
+        return rows.drop("valid")
+    faults = rows.filter(~pl.col("valid")).select(
+        file=pl.lit(pl.Series(files)).gather("file"), place=pl.format("line {}", "line")
+    )
+    if faults.height == rows.height:
+        file, place = faults.row(0)
+        raise BoxsiftError(
+            f"{source.root / file}, {place}: expected {expected}, "
+            f"but none of the {counted(rows.height, 'row')} of labels is that."
+        )
+    source.report_rows(faults, "row", f"not of the form {expected}: dropped")
+    return rows.filter("valid").drop("valid")
+
+
+def split_fields(text: pl.Series, separator: str, names: Sequence[str]) -> pl.DataFrame:
+    """Columns of the first fields. The last name takes the rest of the line."""
+    if separator == " ":
+        if text.str.contains_any(["\t", "  ", ",", ";", "\xa0"]).any():
+            # A comma is a decimal comma, unless a space follows it or the row has no spaces.
+            text = text.str.replace_all(r",?\s+|;\s*", " ")
+            commas = pl.when(text.str.contains(" ", literal=True)).then(pl.lit("."))
+            text = pl.select(
+                pl.when(commas.is_null())
+                .then(text.str.replace_all(",", " "))
+                .otherwise(text.str.replace_all(",", "."))
+            ).to_series()
+    elif text.str.contains_any(["\t", " ", ";"]).any():
+        text = text.str.replace_all(r"\s*[,;]\s*|\s+", separator)
+    return text.str.splitn(separator, len(names)).struct.rename_fields(list(names)).struct.unnest()
+
+
+def _lines(texts: list[str], first_file: int) -> pl.DataFrame:
+    text = pl.col("text")
+    table = pl.DataFrame({"text": texts}, {"text": pl.String}).with_row_index("file", first_file)
+    return (
+        table.with_columns(
+            text.str.replace_many(
+                ["\r\n", "\r", "\ufeff"], ["\n", "\n", ""], leftmost=True
+            ).str.split("\n")
+        )
+        .with_columns(line=pl.int_ranges(1, text.list.len() + 1, dtype=pl.UInt32))
+        .explode("text", "line")
+        .with_columns(text.str.strip_chars())
+        .filter(text != "", ~text.str.starts_with("#"))
+    )
