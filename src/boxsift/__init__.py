@@ -8,12 +8,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from boxsift.analyses.evaluate import evaluate as evaluate
     from boxsift.dataset.model import Dataset as Dataset
     from boxsift.errors import BoxsiftError as BoxsiftError
     from boxsift.formats.loading import load as load
     from boxsift.workflows.stats import stats as stats
 
 _HOMES = {
+    "evaluate": "analyses.evaluate",
     "BoxsiftError": "errors",
     "Dataset": "dataset.model",
     "load": "formats.loading",

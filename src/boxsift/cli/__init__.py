@@ -11,6 +11,7 @@ from boxsift.cli.frame import build_app, run
 # In the order that `--help` lists them.
 COMMANDS = [
     "stats",
+    "evaluate",
 ]
 
 

@@ -5,6 +5,7 @@ writes the numbers straight into arrays, on every core. It judges nothing: any o
 not, is declined and goes to the general reader.
 """
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
@@ -36,6 +37,8 @@ Columns = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64], NDArr
 
 def scan_results(path: Path) -> Columns | None:
     """Image ids, category ids, boxes as written and scores; None for any other kind of file."""
+    if not os.access(path, os.R_OK) or not path.is_file():
+        return None
     size = path.stat().st_size
     with path.open("rb") as file:
         cuts = []

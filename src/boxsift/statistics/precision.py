@@ -82,13 +82,17 @@ def _true_counts(
     truth: Truth, matches: Matches, classes: int, groups: NDArray[np.integer]
 ) -> NDArray[np.int64]:
     """The boxes to find: groups x classes x sizes."""
-    count = int(groups.max(initial=0)) + 1
-    cell = groups[truth.image].astype(np.int64) * classes + truth.label
-    sizes = [
-        np.bincount(cell[matches.wanted >> (size * _LEVELS) & 1 == 1], minlength=count * classes)
-        for size in range(_SIZES)
-    ]
-    return np.stack(sizes, axis=1).reshape(count, classes, _SIZES)
+    shape, group = (int(groups.max(initial=0)) + 1, classes), groups[truth.image]
+    sizes = [matches.wanted >> (size * _LEVELS) & 1 == 1 for size in range(_SIZES)]
+    return np.stack([tally(group[held], truth.label[held], shape) for held in sizes], axis=2)
+
+
+def tally(
+    group: NDArray[np.integer], label: NDArray[np.integer], shape: tuple[int, int]
+) -> NDArray[np.int64]:
+    """How often each pair of a group and a label occurs."""
+    cell = group.astype(np.int64) * shape[1] + label
+    return np.bincount(cell, minlength=shape[0] * shape[1]).reshape(shape)
 
 
 @njit(cache=True, nogil=True)
