@@ -8,7 +8,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from boxsift.analyses.convert import convert as convert
     from boxsift.analyses.evaluate import evaluate as evaluate
+    from boxsift.analyses.pool import pool as pool
+    from boxsift.analyses.pooling.label_map import apply_pool_map as apply_pool_map
     from boxsift.dataset.model import Dataset as Dataset
     from boxsift.errors import BoxsiftError as BoxsiftError
     from boxsift.formats.loading import load as load
@@ -19,6 +22,9 @@ _HOMES = {
     "BoxsiftError": "errors",
     "Dataset": "dataset.model",
     "load": "formats.loading",
+    "apply_pool_map": "analyses.pooling.label_map",
+    "convert": "analyses.convert",
+    "pool": "analyses.pool",
     "stats": "workflows.stats",
 }
 __all__ = list(_HOMES)

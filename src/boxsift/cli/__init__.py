@@ -11,6 +11,8 @@ from boxsift.cli.frame import build_app, run
 # In the order that `--help` lists them.
 COMMANDS = [
     "stats",
+    "convert",
+    "pool",
     "evaluate",
 ]
 

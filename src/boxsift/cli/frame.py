@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
@@ -54,6 +55,8 @@ def as_command(function: Callable[..., Result]) -> Callable[..., None]:
 
 def run(app: typer.Typer, arguments: Sequence[str] | None) -> None:
     """Run the app. No traceback reaches the user unless `BOXSIFT_DEBUG` is set."""
+    if arguments is None:  # Being told to stop then tidies up as Ctrl-C does.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # On Windows the `*` of a query or a name pattern would otherwise expand to file names.
         app(arguments, prog_name="boxsift", windows_expand_args=False)

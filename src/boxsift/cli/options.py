@@ -9,6 +9,7 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A dataset folder or annota
 Out = Annotated[Path | None, Option(metavar="DIR", help="The folder to write to.")]
 RequiredOut = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output in that folder.")]
+To = Annotated[str, Option(metavar="FORMAT", help="coco, yolo, voc, bdd, hf or parquet.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same answer.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 

@@ -1,15 +1,25 @@
 """`boxsift stats`."""
 
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Option
 
 import boxsift
 from boxsift.analyses.result import Result
-from boxsift.cli.options import Data
+from boxsift.cli.options import Data, Out, Overwrite
 
 
 def stats(
     data: Data,
+    sql: Annotated[
+        str | None, Option(metavar="QUERY", help="A SELECT over the tables images and boxes.")
+    ] = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
     **reading: Any,
 ) -> Result:
-    """Count the images, boxes, classes and attributes, and list what is wrong in the files."""
-    return boxsift.stats(data, **reading)
+    """Count what is in a dataset, and list what is wrong in its files.
+
+    With --out, also write the label database and plots of the distributions.
+    """
+    return boxsift.stats(data, sql=sql, out=out, overwrite=overwrite, **reading)

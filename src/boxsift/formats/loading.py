@@ -16,6 +16,7 @@ import polars as pl
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.formats.readers import FORMATS
+from boxsift.formats.sidecar import apply_sidecar
 from boxsift.formats.source import Source
 from boxsift.formats.splits import SPLITS, split_of
 
@@ -61,7 +62,7 @@ def _read(data: str | PathLike[str], format: str | None) -> Dataset:
             dataset = _read_as(source, format)
         else:
             dataset = _read_recognised(source)
-    return dataset
+    return apply_sidecar(dataset)
 
 
 def _reader(format: str) -> ModuleType:

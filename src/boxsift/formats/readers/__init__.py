@@ -7,6 +7,7 @@ recognised.
 """
 
 FORMATS = (
+    "parquet",
     "bdd",
     "coco",
     "yolo",

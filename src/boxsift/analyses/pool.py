@@ -1,0 +1,99 @@
+"""`pool`: many datasets under one label set, after section 3 of Becker and others."""
+
+import re
+from collections.abc import Collection, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Unpack
+
+from boxsift.analyses.pooling.aligning import Settings, align
+from boxsift.analyses.pooling.cutting import Cutter
+from boxsift.analyses.pooling.label_map import settle
+from boxsift.analyses.pooling.map_file import MapChoice, read_map
+from boxsift.analyses.pooling.merging import merge
+from boxsift.analyses.pooling.slicing import Patches
+from boxsift.analyses.pooling.summary import Pool, cautions, class_outcomes, summarise_source
+from boxsift.analyses.stats import count
+from boxsift.dataset.model import Dataset
+from boxsift.errors import BoxsiftError
+from boxsift.files import atomic_folder
+from boxsift.formats.loading import ReadOptions, load
+from boxsift.formats.writers.exporting import check_format, export
+
+_Choice = str | Collection[str]
+
+
+def pool(
+    sources: Mapping[str, Dataset | str | PathLike[str]],
+    *,
+    out: str | PathLike[str],
+    map: MapChoice = None,
+    to: str = "coco",
+    slice: _Choice = "auto",
+    thin: _Choice = "auto",
+    every: int = 20,
+    patch_size: tuple[int, int] = (600, 800),
+    overlap: float = 0.1,
+    seed: int = 0,
+    overwrite: bool = False,
+    **reading: Unpack[ReadOptions],
+) -> Pool:
+    """Merge datasets into the folder `out`. The attribute `source` holds each one's name.
+
+    `map` is `"vehicle"`, a map file or a dict; without it, classes of the same name are joined.
+    `slice` says which sources are cut into patches, and `thin` which keep only one video frame
+    in `every`: `"auto"`, `"all"`, `"none"`, or their names. Ignore regions are painted grey.
+    The reading options apply to every source.
+
+    >>> pool({"street": "kitti", "drone": "visdrone"}, out="vehicles", map="vehicle")
+    """
+    _check_names(sources)
+    if every < 1 or seed < 0:
+        raise BoxsiftError("`every` must be at least 1, and `seed` at least 0.")
+    to, patches = check_format(to), Patches(*patch_size, overlap)
+    sliced, thinned = _chosen("slice", slice, sources), _chosen("thin", thin, sources)
+    rules = read_map(map, sources)
+    loaded = {name: load(data, **reading) for name, data in sources.items()}
+    stored, classes = settle(rules, loaded)
+    if not classes:
+        met = dict.fromkeys(name for dataset in loaded.values() for name in dataset.classes)
+        raise BoxsiftError(f"The map keeps no class of these sources: {', '.join(met)}.")
+    settings = Settings(stored, classes, to, every, patches, seed)
+    roots = [dataset.root for dataset in loaded.values()]
+    with atomic_folder(Path(out), sources=roots, overwrite=overwrite) as folder:
+        parts = [
+            align(name, dataset, settings, slice=sliced[name], thin=thinned[name])
+            for name, dataset in loaded.items()
+        ]
+        pooled = merge({part.name: part.patches for part in parts}, stored)
+        written = export(pooled, to, folder, Cutter({part.name: part.whole for part in parts}))
+    return Pool(
+        **vars(count(written.dataset)),
+        out=Path(out),
+        notes=(*cautions(written.dataset), *written.notes),
+        sources=tuple(summarise_source(part, written.dataset) for part in parts),
+        mapping=tuple(outcome for part in parts for outcome in class_outcomes(part)),
+    )
+
+
+def _check_names(names: Collection[str]) -> None:
+    if not names:
+        raise BoxsiftError("Give at least one source, as NAME=DATA.")
+    for name in names:
+        if not re.fullmatch(r"\w([\w .+-]{0,58}\w)?", name):
+            raise BoxsiftError(
+                f"{name!r} cannot name a source: use up to 60 letters, digits and inner hyphens."
+            )
+
+
+def _chosen(option: str, choice: _Choice, names: Collection[str]) -> dict[str, bool | None]:
+    """Whether to do it to each source. None leaves that to what the source is like."""
+    words = {"auto": None, "all": True, "none": False}
+    if isinstance(choice, str) and choice in words:
+        return dict.fromkeys(names, words[choice])
+    chosen = {name.strip() for name in (choice.split(",") if isinstance(choice, str) else choice)}
+    if unknown := chosen - set(names):
+        raise BoxsiftError(
+            f"--{option} {min(unknown)}: give auto, all, none, or some of {', '.join(names)}."
+        )
+    return {name: name in chosen for name in names}

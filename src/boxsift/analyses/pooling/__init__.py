@@ -1,0 +1,1 @@
+"""The steps of `pool`, after section 3 of Becker and others' paper on dataset affinity."""

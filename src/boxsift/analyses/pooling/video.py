@@ -1,0 +1,94 @@
+"""Finds the consecutive video in a dataset, and keeps a frame every so often."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from boxsift.dataset.model import Dataset
+from boxsift.formats.writers.naming import stems
+
+# These formats label video, so their frame numbers count its frames.
+_VIDEO_FORMATS = ("uavdt", "detrac", "bdd", "cvat")
+# Elsewhere the numbers come from file names and may count samples or unrelated photos. They are
+# video if objects barely move from one number to the next: in most pairs of neighbours, most boxes
+# overlap a box of the next image this much.
+_BARELY_MOVED_IOU, _MOST = 0.6, 0.8
+_PAIRS_TESTED = 300
+_SHORTEST_CLIP = 40  # images; a shorter run of like images is a burst, and is left whole
+_NUMBERED = r"^(.*?)([0-9]{1,9})$"
+_ROBOFLOW_ENDING = r"(_[a-zA-Z]{3,4})?\.rf\.\w+$"
+
+
+def frames(dataset: Dataset) -> pl.DataFrame:
+    """`image_id`, `clip` and `frame` of each image: from the labels, else from a numbered name."""
+    images = dataset.images
+    names = stems(images["image"]).str.replace(_ROBOFLOW_ENDING, "")
+    folder = images["image"].str.replace(r"[^/]*$", "")
+    sequence = images.get_column("sequence", default=None)
+    frame = images.get_column("frame", default=None)
+    table = images.select(
+        "image_id",
+        clip=pl.coalesce(pl.lit(sequence), folder + names.str.extract(_NUMBERED, 1)),
+        frame=pl.coalesce(pl.lit(frame), names.str.extract(_NUMBERED, 2).cast(pl.Int64)),
+        stated=pl.lit(sequence).is_not_null() & pl.lit(frame).is_not_null(),
+    )
+    return table.drop_nulls()
+
+
+def consecutive_frames(dataset: Dataset, *, assume: bool = False) -> pl.DataFrame:
+    """The rows of `frames` that are consecutive video; all of them if that is to be assumed."""
+    table = frames(dataset).sort("clip", "frame", "image_id")
+    if assume:
+        return table
+    # Numbers that skip were sampled already.
+    step = pl.col("frame").unique(maintain_order=True).diff().median().over("clip")
+    table = table.filter(step == 1)
+    if dataset.format in _VIDEO_FORMATS and table["stated"].any():
+        return table.filter("stated")
+    table = table.filter(pl.col("frame").n_unique().over("clip") >= _SHORTEST_CLIP)
+    return table if _objects_barely_move(dataset, table) else table.clear()
+
+
+def grouped(dataset: Dataset, video: pl.DataFrame) -> Dataset:
+    """Frames of `video` that have no group get their clip as one."""
+    clip = pl.col("image_id").replace_strict(video["image_id"], video["clip"], default=None)
+    group = pl.coalesce("group", pl.lit("clip/") + clip.cast(pl.String))
+    return replace(dataset, images=dataset.images.with_columns(group))
+
+
+def thin(dataset: Dataset, video: pl.DataFrame, every: int) -> Dataset:
+    """Keeps one frame in each stretch of `every` frames of the clips in `video`, and all else."""
+    stretch = (pl.col("frame") - pl.col("frame").min().over("clip")) // every
+    rows = video.join(dataset.images.select("image_id", "split"), on="image_id")
+    first = pl.col("frame").min().over("clip", "stretch", "split")
+    dropped = rows.with_columns(stretch=stretch).filter(pl.col("frame") != first)["image_id"]
+    return dataset.filter(~pl.col("image_id").is_in(dropped.implode()))
+
+
+def _objects_barely_move(dataset: Dataset, table: pl.DataFrame) -> bool:
+    boxes = dataset.boxes.filter(~pl.col("ignore"))
+    table = table.filter(pl.col("image_id").is_in(boxes["image_id"].unique().implode()))
+    table = table.unique(["clip", "frame"], keep="first", maintain_order=True)
+    following = table.select("clip", pl.col("frame") - 1, after="image_id")
+    pairs = table.join(following, on=["clip", "frame"], maintain_order="left")
+    if pairs.is_empty():
+        return False
+    ids = boxes["image_id"].to_numpy()
+    corners = boxes.select("x1", "y1", "x2", "y2").to_numpy()
+
+    def boxes_of(image_id: int) -> np.ndarray:
+        return corners[slice(*np.searchsorted(ids, np.array([image_id, image_id + 1], ids.dtype)))]
+
+    tested = pairs.gather_every(pairs.height // _PAIRS_TESTED + 1).select("image_id", "after")
+    still = [_still_share(boxes_of(one), boxes_of(other)) for one, other in tested.iter_rows()]
+    return bool(np.mean(np.array(still) >= _MOST) >= _MOST)
+
+
+def _still_share(before: np.ndarray, after: np.ndarray) -> float:
+    """The share of the boxes `before` that are still in place `after`."""
+    a, b = before[:1000, None], after[None, :]
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    shared = sides.clip(0).prod(-1)
+    union = (a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1) - shared
+    return float(((shared / union).max(1) >= _BARELY_MOVED_IOU).mean())

@@ -1,0 +1,1 @@
+"""One module per format that boxsift writes. `exporting.export` drives them."""
