@@ -104,7 +104,7 @@ def test_images_without_detections_count_as_missed(save):
 def test_detections_outside_the_choice_are_left_out(save):
     result = boxsift.evaluate(dataset(), save(perfect()), split="val")
     assert (result.ap, result.detections) == (1, 6)
-    assert notes(result) == "12 detections on images not chosen: left out (1, 2, 3, ...)"
+    assert notes(result) == "12 detections on images not scored: left out (1, 2, 3, ...)"
 
 
 def test_detections_for_another_split_are_refused(save):
@@ -198,6 +198,19 @@ def test_a_class_that_the_dataset_lacks_is_left_out(save):
 def test_boxes_in_another_layout_are_refused(save, layout, message):
     with pytest.raises(BoxsiftError, match=message):
         boxsift.evaluate(dataset(), save(perfect(box=lambda row: layout(*bbox(row)))))
+
+
+def test_images_whose_size_is_a_guess_are_not_scored(save):
+    data, results = dataset(), save(perfect())
+
+    def assuming(condition):
+        return replace(data, images=data.images.with_columns(size_assumed=condition))
+
+    result = boxsift.evaluate(assuming(pl.col("image_id") == 0), results)
+    assert (result.ap, result.images) == (1, 17)
+    assert "1 image of unknown size: not scored (train/photo0.jpg)" in notes(result)
+    with pytest.raises(BoxsiftError, match="Put the images with the labels"):
+        boxsift.evaluate(assuming(True), results)
 
 
 def test_negative_sides_are_counted(save):

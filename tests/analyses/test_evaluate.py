@@ -1,8 +1,10 @@
 import json
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -53,11 +55,16 @@ def random_case(folder, seed, images, shift, detections):
     results = [
         record(CLASS_IDS) | {"score": int(random.integers(8)) / 8} for _ in range(detections)
     ]
-    rows = [f"i{i}.jpg,{'odd' if i % 2 else 'even' if i % 4 else ''}\n" for i in ids]
     (folder / "truth.json").write_text(json.dumps(truth))
     (folder / "results.json").write_text(json.dumps(results))
-    (folder / "kinds.csv").write_text("image,kind\n" + "".join(rows))
     return folder / "truth.json", folder / "results.json", ids
+
+
+def with_kinds(truth):
+    """The dataset with an attribute that is odd, even or missing according to the image's id."""
+    dataset = boxsift.load(truth)
+    kind = (pl.col("coco_id").cast(int) % 4).replace_strict(range(4), [None, "odd", "even", "odd"])
+    return replace(dataset, images=dataset.images.with_columns(kind=kind), attributes=("kind",))
 
 
 @settings(max_examples=60)
@@ -78,7 +85,7 @@ def test_random_cases_score_as_in_pycocotools(seed, images, shift, detections):
 @pytest.mark.parametrize("seed", range(3))
 def test_each_value_scores_as_its_images_alone_would(tmp_path, seed):
     truth, results, ids = random_case(tmp_path, seed, 16, 0, 500)
-    result = boxsift.evaluate(truth, results, attributes=tmp_path / "kinds.csv")
+    result = boxsift.evaluate(with_kinds(truth), results)
     assert list(result.attributes["kind"]) == ["even", "odd"]
     for value, remainders in {"odd": (1, 3), "even": (2,)}.items():
         own = [i for i in ids if i % 4 in remainders]
@@ -93,7 +100,7 @@ def test_each_value_scores_as_its_images_alone_would(tmp_path, seed):
 
 def test_by_chooses_attributes(tmp_path):
     truth, results, _ = random_case(tmp_path, 0, 16, 0, 50)
-    dataset = boxsift.load(truth, attributes=tmp_path / "kinds.csv")
+    dataset = with_kinds(truth)
     assert list(boxsift.evaluate(dataset, results, by="kind").attributes) == ["kind"]
     assert boxsift.evaluate(dataset, results, by=[]).attributes == {}
     with pytest.raises(boxsift.BoxsiftError, match="no attribute 'weather'"):
@@ -126,3 +133,9 @@ def test_cocos_own_demonstration(shared_data, truth, expected):
     results = folder / "instances_val2014_fakebbox100_results.json"
     result = boxsift.evaluate(folder / truth, results)
     assert figures(result) == pytest.approx(list(map(float, expected.split())), abs=1e-6)
+
+
+def test_scalabels_own_case(shared_data):
+    folder = shared_data / "formats" / "scalabel-eval"
+    result = boxsift.evaluate(folder / "track_sample_anns.json", folder / "bbox_predictions.json")
+    assert (result.ap, result.ap50) == pytest.approx((0.340294, 0.553239), abs=1e-6)

@@ -63,5 +63,7 @@ def test_arrays_that_the_kernel_cannot_trust_are_refused():
         Detections(np.zeros(2, np.int32), np.zeros(1, np.int32), np.zeros((2, 4)), np.zeros(2))
     with pytest.raises(ValueError, match="negative"):
         match(truth(), found((0, -1, 0, 0, 1, 1, 1)))
+    with pytest.raises(ValueError, match="NaN"):
+        match(truth(), found((0, 0, 0, 0, 1, 1, np.nan)))
     with pytest.raises(ValueError, match="63"):
         match(truth(), found(), thresholds=np.linspace(0.1, 0.9, 16))

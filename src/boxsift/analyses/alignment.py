@@ -55,10 +55,11 @@ def align(
             f"in {source.root} ({_some(file.images, unknown)}), whose first is {examples.item()}. "
             "Use the dataset that the detections were made for, or put file names in image_id."
         )
-    dataset = _in_coco_order(_covered_splits(file, chosen, source.images[rows[~unknown]], notes))
+    dataset = _covered_splits(file, chosen, source.images[rows[~unknown]], notes)
+    dataset = _in_coco_order(_of_known_size(dataset, notes))
     rows = _rows_in(dataset, source, rows)
     _note_left_out(notes, file.images, file.image, unknown, "on images that the dataset lacks")
-    _note_left_out(notes, file.images, file.image, (rows < 0) & ~unknown, "on images not chosen")
+    _note_left_out(notes, file.images, file.image, (rows < 0) & ~unknown, "on images not scored")
 
     truth = Truth.from_table(dataset.scoring_boxes())
     detections = _by_image(file, rows)
@@ -83,8 +84,9 @@ def align(
     x1, y1, x2, y2 = detections.xyxy.T
     if inverted := int(((x2 < x1) | (y2 < y1)).sum()):
         notes.append(f"{counted(inverted, 'detection')} with a negative side: no box can match")
-    if bare := int((np.diff(np.searchsorted(detections.image, _upto(dataset))) == 0).sum()):
-        notes.append(f"{counted(bare, 'image')} of {len(dataset):,} without detections: scored")
+    starts = np.searchsorted(detections.image, np.arange(len(dataset) + 1, dtype=np.int32))
+    if bare := int((np.diff(starts) == 0).sum()):
+        notes.append(f"{counted(bare, 'image')} of {len(dataset):,} without detections: all missed")
     problems = [*file.problems, *(Problem(file.path.name, note) for note in notes)]
     return Aligned(dataset, truth, detections, problems)
 
@@ -94,10 +96,6 @@ def _fit(file: DetectionFile, dataset: Dataset, rows: NDArray[np.int32]) -> int:
     sample = numbering.sample_of(_by_image(file, rows))
     truth = Truth.from_table(dataset.scoring_boxes().with_columns(label=0))
     return numbering.count_hits(truth, sample, np.zeros(len(file.classes), np.int32))
-
-
-def _upto(dataset: Dataset) -> NDArray[np.int32]:
-    return np.arange(len(dataset) + 1, dtype=np.int32)
 
 
 def _has_ids(file: DetectionFile, which: NDArray[np.bool_]) -> bool:
@@ -123,6 +121,21 @@ def _covered_splits(
         f"no detections for {_named(splits - covered)}: only {_named(splits & covered)} scored"
     )
     return chosen.filter(pl.col("split").is_in(list(covered), nulls_equal=True))
+
+
+def _of_known_size(dataset: Dataset, notes: list[str]) -> Dataset:
+    """Labels in fractions of an image of unknown size cannot be compared with pixels."""
+    assumed = dataset.images.get_column("size_assumed", default=pl.Series([False]))
+    if not assumed.any():
+        return dataset
+    if assumed.all(ignore_nulls=False):
+        raise BoxsiftError(
+            f"{dataset.root}: its boxes are fractions of images that cannot be found, so they "
+            "cannot be compared with detections in pixels. Put the images with the labels."
+        )
+    names = dataset.images["image"].filter(assumed).to_list()
+    notes.append(f"{counted(len(names), 'image')} of unknown size: not scored ({_some(names)})")
+    return dataset.filter(~assumed.fill_null(False))
 
 
 def _named(splits: set[str | None]) -> str:

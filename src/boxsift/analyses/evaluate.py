@@ -218,8 +218,8 @@ def _scores(
                 names[label]: Scores(*row, *counts[group, label].tolist())
                 for label, row in zip(listed, rows, strict=True)
             }
-            totals = counts[group, :, 1:].sum(axis=0).tolist()
-            scores.append(Scores(*[*means[group], images, *totals, classes]))
+            totals: list[Any] = [images, *counts[group, :, 1:].sum(axis=0).tolist(), classes]
+            scores.append(Scores(*means[group], *totals))
         return scores
 
     return list(map(grouping_scores, groupings, figures))

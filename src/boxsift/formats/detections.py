@@ -199,6 +199,7 @@ def _corners(xywh: NDArray[np.float64]) -> NDArray[np.float64]:
 def _numbered(ids: NDArray[np.int64]) -> tuple[list[str], Codes]:
     """The distinct ids, and the place of each id among them."""
     lowest = ids.min()
+    codes: NDArray[np.integer]
     if ids.max() - lowest > 4 * len(ids):
         distinct, codes = np.unique(ids, return_inverse=True)
     else:

@@ -30,7 +30,8 @@ _OPEN_LIST, _CLOSE_LIST, _OPEN_RECORD, _CLOSE_RECORD = b"[]{}"
 # Positions are unsigned, which spares every read of a byte the test for a negative index.
 _ONE, _FAILED = np.uint64(1), np.uint64(0)
 # Nothing here allocates, and counting references to the text would double the time.
-_step = njit(cache=True, forceinline=True, error_model="numpy", _nrt=False)
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+_step = njit(forceinline=True, **_OPTIONS)
 
 Columns = tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64], NDArray[np.float64]]
 
@@ -71,7 +72,7 @@ def scan_results(path: Path) -> Columns | None:
         return tuple(pool.map(np.concatenate, zip(*pieces, strict=True))) or None  # type: ignore[return-value]
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@njit(**_OPTIONS)
 def _scan(text: Any, ending: int, ids: Any, boxes: Any, scores: Any) -> int:
     """The number of records, or 0 unless the text is all records and `ending` follows the last."""
     at, count = np.uint64(0), 0
@@ -166,7 +167,7 @@ def _number(text: Any, at: Any) -> tuple[float, Any]:
     negative = text[at] == _MINUS
     first = at + np.uint64(negative)
     digits, at = _digits(text, first, 0)
-    length, power = np.int64(at - first), 0
+    length, power = np.int64(at - first), np.int64(0)
     if length == 0 or (length > 1 and text[first] == _ZERO):
         return 0.0, _FAILED
     if text[at] == _POINT:

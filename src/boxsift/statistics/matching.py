@@ -60,21 +60,24 @@ def match(
         raise ValueError("at most 63 pairs of a threshold and a size range fit in one pass")
     if min(truth.label.min(initial=0), detections.label.min(initial=0)) < 0:
         raise ValueError("labels must not be negative")
+    if np.isnan(detections.score).any():
+        raise ValueError("scores must not be NaN")
     settings = 1 << np.arange(len(sizes) * len(thresholds), dtype=np.int64).reshape(len(sizes), -1)
     ranges = (np.array(sizes, np.float64), settings.sum(axis=1))
     levels = (np.minimum(thresholds, 1 - 1e-10), settings.sum(axis=0))
     wanted = np.where(truth.ignore, 0, _each_within(_plain(truth.area, np.float64), ranges))
     true = (*_columns(truth), _plain(truth.ignore, np.bool_), wanted)
     found = (*_columns(detections), _plain(detections.score, np.float64))
-    out = tuple(np.zeros(len(detections), dtype) for dtype in (np.int64, np.int64, np.int32))
+    hit, miss = np.zeros(len(detections), np.int64), np.zeros(len(detections), np.int64)
+    rank = np.zeros(len(detections), np.int32)
 
     def match_part(span: tuple[int, int]) -> None:
-        found_part, out_part = (tuple(a[slice(*span)] for a in arrays) for arrays in (found, out))
-        _match_images(true, found_part, ranges, levels, out_part)
+        part = slice(*span)
+        out = (hit[part], miss[part], rank[part])
+        _match_images(true, tuple(column[part] for column in found), ranges, levels, out)
 
     starts = np.searchsorted(detections.image, detections.image[::PART_DETECTIONS])
     on_all_cores(match_part, list(pairwise([*np.unique(starts), len(detections)])))
-    hit, miss, rank = out
     return Matches(hit, miss, rank, wanted)
 
 
@@ -117,7 +120,7 @@ def _each_within(areas: NDArray[np.float64], ranges: Any) -> Bits:
     return bits
 
 
-@njit(cache=True)
+@njit(cache=True, error_model="numpy")
 def _side(low: float, high: float) -> float:
     """The width as a COCO file wrote it: (0.3 + 32) - 0.3 is not 32, and ties depend on it."""
     written = np.rint((high - low) * 1e6) / 1e6
@@ -129,7 +132,22 @@ def _area(xyxy: NDArray[np.float64], box: int) -> float:
     return _side(xyxy[box, 0], xyxy[box, 2]) * _side(xyxy[box, 1], xyxy[box, 3])
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
+def _falling(scores: NDArray[np.float64]) -> NDArray[np.int64]:
+    """A stable order by falling score. For few, counting in vector registers beats sorting."""
+    if len(scores) > 300:
+        return np.argsort(-scores, kind="mergesort")
+    order = np.arange(len(scores))
+    for one in range(len(scores)):
+        ahead = 0
+        for other in range(len(scores)):
+            tied = (scores[other] == scores[one]) & (other < one)
+            ahead += (scores[other] > scores[one]) | tied
+        order[ahead] = one
+    return order
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def _match_images(true: Any, found: Any, ranges: Any, levels: Any, out: Any) -> None:
     true_image, true_label, true_xyxy, crowd, wanted = true
     image, label, xyxy, score = found
@@ -138,6 +156,8 @@ def _match_images(true: Any, found: Any, ranges: Any, levels: Any, out: Any) -> 
     hit, miss, rank = out
     lowest = thresholds.min()
     seen = np.zeros(label.max() + 1, np.int32)
+    # An image's true boxes of each class, as a chain from `first` through `following` to -1.
+    first, following = np.full(len(seen), -1), np.empty(len(true_image), np.int64)
     taken = np.zeros(len(true_image), np.int64)
     near, near_iou = np.empty(len(true_image), np.int64), np.empty(len(true_image))
     stop = 0
@@ -147,8 +167,13 @@ def _match_images(true: Any, found: Any, ranges: Any, levels: Any, out: Any) -> 
             stop += 1
         true_start = np.searchsorted(true_image, image[start])
         true_stop = np.searchsorted(true_image, image[start], side="right")
+        for d in range(start, stop):
+            seen[label[d]], first[label[d]] = 0, -1
+        for t in range(true_stop - 1, true_start - 1, -1):
+            if true_label[t] < len(first):
+                following[t], first[true_label[t]] = first[true_label[t]], t
 
-        for d in start + np.argsort(-score[start:stop], kind="mergesort"):
+        for d in start + _falling(score[start:stop]):
             rank[d] = seen[label[d]]
             seen[label[d]] += 1
             if rank[d] >= MAX_DETECTIONS:
@@ -156,11 +181,12 @@ def _match_images(true: Any, found: Any, ranges: Any, levels: Any, out: Any) -> 
             area = _area(xyxy, d)
 
             # The true boxes within reach, best overlap first; of equals, the later one.
-            count = 0
-            for t in range(true_start, true_stop):
+            count, upcoming = 0, first[label[d]]
+            while upcoming >= 0:
+                t, upcoming = upcoming, following[upcoming]
                 width = min(xyxy[d, 2], true_xyxy[t, 2]) - max(xyxy[d, 0], true_xyxy[t, 0])
                 height = min(xyxy[d, 3], true_xyxy[t, 3]) - max(xyxy[d, 1], true_xyxy[t, 1])
-                if not ((true_label[t] == label[d]) & (width > 0) & (height > 0)):
+                if min(width, height) <= 0:
                     continue
                 shared = width * height
                 whole = area if crowd[t] else area + _area(true_xyxy, t) - shared
@@ -186,6 +212,3 @@ def _match_images(true: Any, found: Any, ranges: Any, levels: Any, out: Any) -> 
                 if counts:
                     hit[d] = matched
             miss[d] = _within(area, limits, size_bits) & ~matched
-
-        for d in range(start, stop):
-            seen[label[d]] = 0

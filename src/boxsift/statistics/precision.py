@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from boxsift.boxes import Detections, Truth
@@ -23,6 +24,7 @@ FIGURES = (  # in the order of pycocotools' summary
     *("ar1", "ar10", "ar100", "ar_small", "ar_medium", "ar_large"),
 )
 _LEVELS, _SIZES = len(THRESHOLDS), len(SIZES)
+_SETTINGS = _LEVELS * _SIZES
 
 
 def average_precision(outcomes: NDArray[np.int8], true_boxes: int) -> float:
@@ -46,20 +48,22 @@ def coco_figures(
     """
     needed = [_true_counts(truth, matches, classes, groups) for groups in groupings]
     figures = [np.full((len(counts), classes, len(FIGURES)), np.nan) for counts in needed]
+    outcome = (matches.hit, matches.miss, matches.rank)
     by_class = _split(detections.label, classes)
 
     def score_class(label: int) -> None:
-        ranked = by_class[label][best_first(detections.score[by_class[label]])]
+        ranked = by_class[label].take(best_first(detections.score.take(by_class[label])))
         for groups, counts, out in zip(groupings, needed, figures, strict=True):
             if len(counts) == 1:
                 parts = [ranked]
             else:
                 parts = [ranked[at] for at in _split(groups[detections.image[ranked]], len(counts))]
             for group in np.flatnonzero(counts[:, label, 0]):
-                columns = (bits[parts[group]] for bits in (matches.hit, matches.miss, matches.rank))
-                _summarise(*columns, counts[group, label], out[group, label])
+                hit, miss, rank = (column.take(parts[group]) for column in outcome)
+                _summarise(hit, miss, rank, counts[group, label], out[group, label])
 
-    on_all_cores(score_class, sorted(range(classes), key=lambda label: -len(by_class[label])))
+    present = np.unique(truth.label).tolist()
+    on_all_cores(score_class, sorted(present, key=lambda label: -len(by_class[label])))
     return figures
 
 
@@ -98,21 +102,21 @@ def tally(
 @njit(cache=True, nogil=True)
 def _summarise(hit: Any, miss: Any, rank: Any, true_boxes: Any, out: Any) -> None:
     """Write the `FIGURES` of one class's ranked detections to `out`."""
-    misses, hits = np.zeros(_SIZES * _LEVELS, np.int32), np.zeros(_SIZES * _LEVELS, np.int32)
-    misses_before = np.empty((_SIZES * _LEVELS, true_boxes.max() + 1), np.int32)
+    misses, hits = np.zeros(_SETTINGS, np.int64), np.zeros(_SETTINGS, np.int64)
+    misses_before = np.empty((_SETTINGS, true_boxes.max()), np.int32)
     in_first = in_first_ten = 0
     for d in range(len(hit)):
         bits = miss[d]
         for setting in range(len(misses)):
             misses[setting] += bits >> setting & 1
-        if hit[d]:
-            for setting in range(len(misses)):
-                found = hit[d] >> setting & 1
-                misses_before[setting, hits[setting]] = misses[setting]
-                hits[setting] += found
-                if setting < _LEVELS:
-                    in_first += found * (rank[d] < 1)
-                    in_first_ten += found * (rank[d] < 10)
+        bits = hit[d]
+        while bits:
+            setting = trailing_zeros(bits)  # type: ignore[call-arg]
+            bits &= bits - 1
+            misses_before[setting, hits[setting]] = misses[setting]
+            hits[setting] += 1
+            in_first += (setting < _LEVELS) & (rank[d] < 1)
+            in_first_ten += (setting < _LEVELS) & (rank[d] < 10)
 
     for size in range(_SIZES):
         if true_boxes[size] == 0:
@@ -130,7 +134,7 @@ def _summarise(hit: Any, miss: Any, rank: Any, true_boxes: Any, out: Any) -> Non
     out[7] = in_first_ten / true_boxes[0] / _LEVELS
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _area_under_curve(misses_before: Any, true_boxes: int) -> float:
     """AP from the number of misses ahead of each hit: precision peaks only at hits."""
     if true_boxes == 0:
