@@ -154,7 +154,12 @@ def test_classes_by_name_or_id(save, label):
 
 @pytest.mark.parametrize(
     ("class_ids", "first", "note"),
-    [((0, 1, 2), 1, "from 1"), ((1, 2, 3), 0, "from 0"), ((4, 7, 9), 0, "from 0")],
+    [
+        ((1, 2, 9), 1, "from 1"),
+        ((0, 1, 2), 1, "from 1"),
+        ((1, 2, 3), 0, "from 0"),
+        ((4, 7, 9), 0, "from 0"),
+    ],
 )
 def test_a_numbering_that_alone_explains_every_id_is_used(save, class_ids, first, note):
     result = boxsift.evaluate(dataset(class_ids=class_ids), save(perfect(label=first.__add__)))

@@ -59,14 +59,16 @@ def class_labels(
             labels[name] = reading
     hits = {name: count_hits(truth, sample, reading) for name, reading in labels.items()}
     best = max(hits, key=lambda name: (hits[name], UNKNOWN not in labels[name]))
-    completes = UNKNOWN in labels["dataset"] and UNKNOWN not in labels[best]
-    if completes and hits[best] > 2 * hits["dataset"]:
+    # Numberings often agree on the commonest classes, which would drown the evidence.
+    contested = sample.take((labels[best] != labels["dataset"])[sample.label])
+    theirs, ours = (count_hits(truth, contested, labels[name]) for name in (best, "dataset"))
+    if UNKNOWN in labels["dataset"] and UNKNOWN not in labels[best] and theirs > 2 * ours:
         return labels[best], best
-    if hits[best] >= 2 * hits["dataset"] + 5:
+    if theirs >= 2 * ours + 5:
         raise BoxsiftError(
-            f"{file.path}: its class ids seem to be {NUMBERINGS[best]}. Read so, {hits[best]} "
-            f"detections of a sample find a box; read as {NUMBERINGS['dataset']}, "
-            f"{hits['dataset']} do. Say which is right: --class-ids {best} or --class-ids dataset."
+            f"{file.path}: its class ids seem to be {NUMBERINGS[best]}. Read so, {theirs} "
+            f"detections of a sample find a box; read as {NUMBERINGS['dataset']}, {ours} do. "
+            f"Say which is right: --class-ids {best} or --class-ids dataset."
         )
     return labels["dataset"], "dataset"
 
