@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from boxsift.analyses.conditions import conditions
 from boxsift.analyses.result import Result, Table
 from boxsift.dataset.database import SIZES, objects
 from boxsift.dataset.model import Dataset, Problem
@@ -26,7 +27,7 @@ class Stats(Result):
     classes: dict[str, int]  # boxes of each class, in the dataset's order
     sizes: dict[str, dict[str, int]]  # class, then small, medium or large
     splits: dict[str, int]
-    attributes: dict[str, dict[str, int]]  # images for each value, commonest first
+    attributes: dict[str, dict[str, int]]  # images by value: commonest first, or numbers in bins
     problems: tuple[Problem, ...]
 
     def to_dict(self) -> dict[str, Any]:
@@ -81,7 +82,7 @@ def count(dataset: Dataset) -> Stats:
     for name, size, number in tallies.drop_nulls("size").iter_rows():
         sizes[name][size] = number
     groups = dataset.images["group"]
-    splits = _tally(dataset.images["split"])
+    splits = dict(dataset.images["split"].value_counts().rows())
     return Stats(
         format=dataset.format,
         images=len(dataset),
@@ -93,15 +94,17 @@ def count(dataset: Dataset) -> Stats:
         | dict(tallies.group_by("class").agg(pl.sum("len")).iter_rows()),
         sizes=sizes,
         splits={name: splits[name] for name in ("train", "val", "test") if name in splits},
-        attributes={name: _tally(dataset.images[name]) for name in dataset.attributes},
+        attributes={name: _attribute_tally(dataset, name) for name in dataset.attributes},
         problems=dataset.problems,
     )
 
 
-def _tally(values: pl.Series) -> dict[str, int]:
-    counts = values.drop_nulls().rename("value").value_counts()
-    ordered = counts.sort("count", "value", descending=[True, False])
-    return dict(ordered.cast({"value": pl.String}).iter_rows())
+def _attribute_tally(dataset: Dataset, name: str) -> dict[str, int]:
+    counts = dict(
+        conditions(dataset, name).drop_nulls().rename("_").value_counts().sort("_").rows()
+    )
+    is_text = dataset.images.schema[name] == pl.String
+    return dict(Counter(counts).most_common()) if is_text else counts
 
 
 def _share(part: int, whole: int) -> str:

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
+from boxsift.analyses.conditions import condition_values
 from boxsift.analyses.stats import Stats
 from boxsift.dataset.database import SIZES, objects
 from boxsift.dataset.model import Dataset
@@ -52,18 +53,22 @@ def distributions(dataset: Dataset, stats: Stats) -> list[Chart]:
 def _objects_per_image(dataset: Dataset) -> Chart:
     found = objects(dataset).group_by("image_id").len()["len"].to_numpy()
     counts = np.pad(found, (0, len(dataset) - len(found))).astype(np.int64)
-    step, median = math.ceil((counts.max() + 1) / 100), float(np.median(counts))
-    heights = np.bincount(counts // step)
+    # A few crowded images must not squeeze all the others into one bar.
+    shown = counts[counts <= 2 * np.percentile(counts, 99) + 10]
+    step, median = math.ceil((shown.max() + 1) / 100), float(np.median(counts))
+    heights = np.bincount(shown // step)
+    beyond = f" ({len(counts) - len(shown):,} images have more, up to {counts.max():,})"
     figure = new_figure()
     axes = figure.subplots()
     axes.stairs(heights, np.arange(len(heights) + 1) * step - 0.5, fill=True, color=BLUE)
     axes.axvline(median, color=ORANGE, label=f"median {median:g}")
-    axes.set(title="Objects per image", xlabel="objects", ylabel="images")
+    axes.set(title="Objects per image", ylabel="images")
+    axes.set_xlabel("objects" + (beyond if len(shown) < len(counts) else ""))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.grid(axis="y")
-    figure.legend(loc="outside upper right")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
     caption = (
         f"Objects per image: median {median:g}, mean {counts.mean():.1f}, most {counts.max():,}."
     )
@@ -100,8 +105,8 @@ def _attribute(file_name: str, name: str, stats: Stats) -> Chart:
 
 def _combinations(dataset: Dataset, attributes: list[str]) -> Chart:
     """The label powerset of the attributes: a few combinations usually hold most images."""
-    values = [pl.col(name).cast(pl.String).fill_null("(no value)") for name in attributes]
-    tally = dataset.images.select(values=pl.concat_list(values))["values"].value_counts()
+    values = [condition_values(dataset, name).fill_null("(no value)") for name in attributes]
+    tally = pl.select(values=pl.concat_list(values))["values"].value_counts()
     rows = sorted(tally.iter_rows(), key=lambda row: (-row[1], row[0]))
     counts = [count for _, count in rows]
     names = [

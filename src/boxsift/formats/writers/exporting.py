@@ -13,7 +13,7 @@ from boxsift.dataset.model import Dataset, Problem
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.sidecar import SIDECAR, write_sidecar
-from boxsift.formats.writers.job import IMAGE_FOLDERS, PART, Job
+from boxsift.formats.writers.job import IMAGE_FOLDERS, PART, X1, X2, Y1, Y2, Job
 from boxsift.formats.writers.naming import file_stems, stems, suffixes
 from boxsift.formats.writers.pictures import Put, copy_image, in_threads
 
@@ -61,6 +61,8 @@ def export(dataset: Dataset, to: str, folder: Path, put: Putter | None) -> Expor
     import_module(f"boxsift.formats.writers.{to}").write(job)
     if to != "parquet":
         _write_remainder(job)
+    if to not in ("coco", "parquet"):  # No other format states an area, such as a mask's.
+        placed = replace(placed, boxes=placed.boxes.with_columns(area=(X2 - X1) * (Y2 - Y1)))
     losses = tuple(Problem(".", loss) for loss in job.losses)
     return Export(replace(placed, format=to, problems=losses + placed.problems), job.notes)
 
