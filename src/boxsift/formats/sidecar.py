@@ -68,7 +68,8 @@ def _with_sizes(dataset: Dataset, side: pl.DataFrame, _: Header) -> Dataset:
 def _with_columns(dataset: Dataset, side: pl.DataFrame, header: Header) -> Dataset:
     images, listed = dataset.images, side["image"].is_not_null()
     # Images without a split were filed under train.
-    columns = [images["split"].set(listed & side["split"].is_null() & _in_train(images), None)]
+    unsplit = listed & side["split"].is_null() & images["split"].eq_missing("train")
+    columns = [images["split"].fill_null(side["split"]).set(unsplit, None)]
     for column in side.drop(
         "image", "width", "height", "split", "size_assumed", REGIONS, strict=False
     ):
@@ -84,10 +85,6 @@ def _with_columns(dataset: Dataset, side: pl.DataFrame, header: Header) -> Datas
         images=images.with_columns(columns),
         attributes=tuple(dict.fromkeys([*attributes, *dataset.attributes])),
     )
-
-
-def _in_train(images: pl.DataFrame) -> pl.Series:
-    return images["split"].eq_missing("train")
 
 
 def _with_classes(dataset: Dataset, _: pl.DataFrame, header: Header) -> Dataset:
@@ -123,7 +120,8 @@ def _with_regions(dataset: Dataset, side: pl.DataFrame, _: Header) -> Dataset:
                 images["image_id"].gather(stand_ins["row"]),
                 pl.Series("class", dataset.classes).gather(stand_ins["label"]),
             )
-            place = ["image_id", "class", "ignore", *(pl.col(name).round(4) for name in CORNERS)]
+            place = [pl.col(name) for name in ("image_id", "class", "ignore")]
+            place += [pl.col(name).round(4) for name in CORNERS]
             boxes = boxes.join(stand_ins, on=place, how="anti", maintain_order="left")
     if regions.height:
         boxes = pl.concat([boxes, regions], how="diagonal").sort("image_id", maintain_order=True)

@@ -124,7 +124,8 @@ def _combinations(dataset: Dataset, attributes: list[str]) -> Chart:
 
 def _locations(places: pl.DataFrame) -> Chart:
     """One panel for each of the main recording areas, which a world map would show as dots."""
-    areas, rest = [], places
+    areas: list[pl.DataFrame] = []
+    rest = places
     while rest.height and len(areas) < _AREAS:
         cells = rest.group_by(pl.all().round()).len()
         latitude, longitude, _ = cells.sort("len", "latitude", "longitude").row(-1)

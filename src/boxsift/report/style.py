@@ -14,7 +14,6 @@ from html import escape
 from typing import Any
 
 import matplotlib.style
-from matplotlib import cycler
 from matplotlib.figure import Figure
 
 from boxsift.report.text import printable
@@ -25,7 +24,7 @@ PALETTE = (BLUE, ORANGE, GREEN, VERMILION, SKY, PURPLE, YELLOW)
 INK, GREY, FAINT = "#222222", "#8A8A8A", "#E4E4E4"
 
 _SETTINGS: dict[str, Any] = {
-    "axes.prop_cycle": cycler(color=PALETTE),
+    "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
     "axes.axisbelow": True,
     "axes.edgecolor": GREY,
     "axes.labelcolor": INK,

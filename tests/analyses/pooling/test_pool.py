@@ -98,6 +98,7 @@ def moving(step, frames=60):
         (25, "uavdt", range(1, 1201, 20), "auto", 60),  # sampled already
         (1, "yolo", None, "auto", 3),  # numbered files whose objects barely move
         (25, "yolo", None, "auto", 60),  # numbered samples
+        (1, "yolo", [*range(30), *range(100, 130)], "auto", 60),  # two short bursts
         (25, "yolo", None, "a", 3),
         (1, "yolo", None, "none", 60),
     ],
@@ -145,7 +146,9 @@ def test_six_real_sets(shared_data, out):
     folders = [folder for folder in (shared_data / "pool").iterdir() if folder.is_dir()]
     result = boxsift.pool({folder.name: folder for folder in folders}, out=out, map="vehicle")
     whole = {each.source: (each.aligned_images, each.instances) for each in result.sources}
-    assert whole.pop("aerial-cars") > (122, 3597)
+    images, instances = whole.pop("aerial-cars")
+    assert images > 122 and instances > 3597
+    assert not any(each.thinned for each in result.sources)
     assert whole == {
         "topview-traffic": (626, 6552),
         "hituav-thermal": (300, 1513 + 23),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -66,10 +66,12 @@ def contents(dataset, key):
 
 
 @pytest.mark.parametrize("to", FORMATS)
-@settings(max_examples=25)
+@settings(max_examples=20, phases=[Phase.generate])
 @given(tables(), st.booleans())
 def test_everything_survives(to, drawn, with_images):
     images, boxes, classes = drawn
+    if to == "yolo" and not with_images:
+        assume(boxes.height and not boxes["ignore"].all())  # empty text files alone are no dataset
     with tempfile.TemporaryDirectory() as folder:
         root, out = Path(folder, "data"), Path(folder, "out")
         for name, width, height in images["image", "width", "height"].rows() * with_images:

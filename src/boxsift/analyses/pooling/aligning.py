@@ -1,11 +1,12 @@
 """Brings one source into line with the pool: its classes, its frames and its scale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from boxsift.analyses.pooling import video
 from boxsift.analyses.pooling.label_map import LabelMap, outcomes, relabel
 from boxsift.analyses.pooling.slicing import SMALL_OBJECTS, Patches, object_height, slice_images
-from boxsift.dataset.model import Dataset
+from boxsift.dataset.model import Dataset, Problem
+from boxsift.formats.writers.exporting import extra_fields
 from boxsift.formats.writers.screening import with_images_present, with_known_sizes
 
 
@@ -40,6 +41,11 @@ def align(
     becomes = outcomes(settings.label_map, original.classes, name)
     clips = video.consecutive_frames(original, assume=thin is True)
     whole = relabel(video.grouped(original, clips), becomes, settings.classes)
+    if fields := extra_fields(original):
+        loss = Problem(
+            ".", f"a pool holds only boxes, not these {original.format} fields: {fields}"
+        )
+        whole = replace(whole, problems=(loss, *whole.problems))
     if thin is not False:
         whole = video.thin(whole, clips, settings.every)
     thinned = len(original) - len(whole)

@@ -23,7 +23,7 @@ from boxsift.formats.writers.pictures import (
     save_image,
 )
 
-GREY = 128  # in every channel, which is the same grey in RGB and in YCbCr
+GREY = 128
 Box = tuple[float, float, float, float]
 
 

@@ -69,7 +69,7 @@ class Pool(Conversion):
                 entry.append(f"{outcome.name} {outcome.boxes:,}")
         order = [each.source for each in self.sources]
         rows = [
-            [source, became, ", ".join(names[source, became])]
+            [source, became, _listed(names[source, became], 12)]
             for source, became in sorted(names, key=lambda pair: order.index(pair[0]))
         ]
         return Table("What each class became", ["source", "became", "classes and boxes"], rows)
@@ -138,14 +138,17 @@ def cautions(pool: Dataset) -> list[str]:
     ]
 
 
+def _listed(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+
+
 def _done(source: SourceSummary) -> str:
-    names = source.unlabelled
-    listed = ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")
+    listed = _listed(source.unlabelled, 8)
     steps = {
         f"{counted(source.thinned, 'video frame')} left out": source.thinned,
         f"{counted(source.sliced, 'image')} sliced": source.sliced,
         f"ignore regions painted in {counted(source.painted, 'image')}": source.painted,
-        f"gives no negatives for what it never labels: {listed}": len(names),
+        f"gives no negatives for what it never labels: {listed}": source.unlabelled,
     }
     done = [step for step, happened in steps.items() if happened]
     return f"{source.source}: {'; '.join(done)}." if done else ""

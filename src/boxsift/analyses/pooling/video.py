@@ -9,13 +9,14 @@ from boxsift.dataset.model import Dataset
 from boxsift.formats.writers.naming import stems
 
 # These formats label video, so their frame numbers count its frames.
-_VIDEO_FORMATS = ("uavdt", "detrac", "bdd", "cvat")
+_VIDEO_FORMATS = ("uavdt", "detrac", "bdd", "cvat", "flir")
 # Elsewhere the numbers come from file names and may count samples or unrelated photos. They are
 # video if objects barely move from one number to the next: in most pairs of neighbours, most boxes
 # overlap a box of the next image this much.
 _BARELY_MOVED_IOU, _MOST = 0.6, 0.8
 _PAIRS_TESTED = 300
 _SHORTEST_CLIP = 40  # images; a shorter run of like images is a burst, and is left whole
+_LONGEST_GAP = 10  # numbers; after a longer one, the same name is another run
 _NUMBERED = r"^(.*?)([0-9]{1,9})$"
 _ROBOFLOW_ENDING = r"(_[a-zA-Z]{3,4})?\.rf\.\w+$"
 
@@ -44,16 +45,19 @@ def consecutive_frames(dataset: Dataset, *, assume: bool = False) -> pl.DataFram
     # Numbers that skip were sampled already.
     step = pl.col("frame").unique(maintain_order=True).diff().median().over("clip")
     table = table.filter(step == 1)
-    if dataset.format in _VIDEO_FORMATS and table["stated"].any():
+    if (dataset.format in _VIDEO_FORMATS or "videos" in dataset.extra) and table["stated"].any():
         return table.filter("stated")
-    table = table.filter(pl.col("frame").n_unique().over("clip") >= _SHORTEST_CLIP)
+    run = (pl.col("frame").diff() > _LONGEST_GAP).fill_null(False).cum_sum().over("clip")
+    table = table.with_columns(run=run)
+    table = table.filter(pl.col("frame").n_unique().over("clip", "run") >= _SHORTEST_CLIP)
     return table if _objects_barely_move(dataset, table) else table.clear()
 
 
 def grouped(dataset: Dataset, video: pl.DataFrame) -> Dataset:
-    """Frames of `video` that have no group get their clip as one."""
-    clip = pl.col("image_id").replace_strict(video["image_id"], video["clip"], default=None)
-    group = pl.coalesce("group", pl.lit("clip/") + clip.cast(pl.String))
+    """Images without a group get their clip as one: their sequence, or their clip in `video`."""
+    found = pl.col("image_id").replace_strict(video["image_id"], video["clip"], default=None)
+    clip = pl.coalesce(pl.col("^sequence$"), found.cast(pl.String))
+    group = pl.coalesce("group", pl.lit("clip/") + clip)
     return replace(dataset, images=dataset.images.with_columns(group))
 
 

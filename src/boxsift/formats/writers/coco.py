@@ -36,12 +36,14 @@ def write(job: Job) -> None:
         pl.col("height").fill_null(0),
         more_keys(pl.col("extra")),
     )
+    # Rounded first, so that x + width gives the far edge back.
+    x1, y1, x2, y2 = (edge.round(4) for edge in (X1, Y1, X2, Y2))
     box_text = filled(
         '{"id":%,"image_id":%,"category_id":%,"bbox":[%,%,%,%],"area":%,"iscrowd":%%}',
         "id",
         "image",
         by_label(str(category["id"]) for category in categories),
-        *(number(value) for value in (X1, Y1, X2 - X1, Y2 - Y1, pl.col("area"))),
+        *(number(value) for value in (x1, y1, x2 - x1, y2 - y1, pl.col("area"))),
         pl.col("ignore").cast(pl.UInt8),
         more_keys(pl.col("extra")),
     )

@@ -121,6 +121,8 @@ def _write_remainder(job: Job) -> None:
         job.losses.append(f"{to} cannot say that a class is unlabelled in {images}: {kept}")
     if not job.passes_through and (fields := extra_fields(dataset)):
         job.losses.append(f"{to} cannot hold these {job.origin[0]} fields: {fields}")
+    if to != "bdd" and not job.passes_through and "track" in dataset.boxes.columns:
+        job.losses.append(f"{to} cannot hold the boxes' tracks")
     if to in ("coco", "voc") and (unsized := dataset.images["width"].null_count()):
         job.losses.append(f"{counted(unsized, 'image')} of unknown size: written as 0 by 0")
 

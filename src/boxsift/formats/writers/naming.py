@@ -6,7 +6,9 @@ from boxsift.formats.source import IMAGE_SUFFIXES
 
 MOST_NAME_BYTES = 180
 _UNSAFE = r'[<>:"/\\|?*\p{Cc}\u2028\u2029]'
-_WINDOWS_DEVICE = r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(\.|$)"
+# Windows devices, and names under which a label file would pass for a list of images or classes.
+_RESERVED = r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(\.|$)"
+_LISTS = r"(?i)^(train|val|valid|trainval|test|classes|labels|names)$"
 _SUFFIX = rf"(?i)\.({'|'.join(sorted(IMAGE_SUFFIXES))})$"
 
 
@@ -49,7 +51,7 @@ def _safe(names: pl.Series) -> pl.Series:
         names = names.str.tail(MOST_NAME_BYTES // 4).zip_with(too_long, names)
     # Loaders skip a name that starts with a dot, and lists of names lose the spaces at its ends.
     names = names.str.replace_all(r"^[.\s\ufeff]|\s$|^$", "_")
-    return names.str.replace(_WINDOWS_DEVICE, "${1}_${2}")
+    return names.str.replace(_RESERVED, "${1}_${2}").str.replace(_LISTS, "${1}_")
 
 
 def _identity(names: pl.Series) -> pl.Series:

@@ -17,8 +17,9 @@ from boxsift.dataset.pixels import open_image, read_pixels
 from boxsift.errors import BoxsiftError
 from boxsift.progress import progress
 
-T, R = TypeVar("T"), TypeVar("R")
-JPEG_QUALITY = 95
+T = TypeVar("T")
+R = TypeVar("R")
+JPEG_QUALITY = 90
 # What both Pillow and OpenCV read, with the suffixes that trainers look for.
 _COMMON = {
     "JPEG": (".jpg", ".jpeg"),
@@ -62,11 +63,10 @@ def copy_image(source: Path, target: str) -> Put:
 
 
 def decode(path: Path) -> Picture:
-    """The pixels, to be saved again. A JPEG stays in YCbCr, which saves two colour conversions."""
+    """The pixels, to be saved again. A plain image is not copied into an array on the way."""
     with open_image(path) as file:
         lossy, change = file.format in ("JPEG", "MPO"), _change_needed(file)
         if not change and file.mode in ("L", "RGB") and not file.has_transparency_data:
-            file.draft("YCbCr", None)
             file.load()
             return Picture(file, lossy, None)
     return Picture(Image.fromarray(read_pixels(path)), lossy, change)
