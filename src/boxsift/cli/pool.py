@@ -15,7 +15,7 @@ _WHICH = "auto, all, none, or names with commas between."
 
 
 def pool(
-    sources: Annotated[list[str], Argument(metavar="NAME=DATA...", help="The datasets to merge.")],
+    sources: Annotated[list[str], Argument(metavar="NAME=DATA", help="The datasets to merge.")],
     out: RequiredOut,
     map: Annotated[
         str | None, Option(metavar="vehicle|FILE", help="What each class becomes.")

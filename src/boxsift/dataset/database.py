@@ -149,6 +149,10 @@ def _answer(
         except duckdb.Error as error:
             cause = str(error).split("\n")[0]
             raise BoxsiftError(f"{asked}: {cause}\n{_help(tables)}") from error
+        except RuntimeError as error:
+            if "interrupted" in str(error):  # how DuckDB reports Ctrl-C
+                raise KeyboardInterrupt from error
+            raise
 
 
 def _plain_column(name: str, kind: str) -> str:
