@@ -151,6 +151,7 @@ def _answer(
             raise BoxsiftError(f"{asked}: {cause}\n{_help(tables)}") from error
         except RuntimeError as error:
             if "interrupted" in str(error):  # how DuckDB reports Ctrl-C
+                connection.interrupt()  # or closing would wait for its threads to finish the query
                 raise KeyboardInterrupt from error
             raise
 
