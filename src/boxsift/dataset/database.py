@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -140,7 +141,7 @@ def _answer(
         connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         connection.execute("SET lock_configuration = true")
         try:
-            select(connection).to_table("answer")
+            _interruptibly(connection, lambda: select(connection).to_table("answer"))
             answer = connection.table("answer")
             columns = map(_plain_column, answer.columns, map(str, answer.types))
             return pl.DataFrame(answer.select(", ".join(columns)))
@@ -149,11 +150,20 @@ def _answer(
         except duckdb.Error as error:
             cause = str(error).split("\n")[0]
             raise BoxsiftError(f"{asked}: {cause}\n{_help(tables)}") from error
-        except RuntimeError as error:
-            if "interrupted" in str(error):  # how DuckDB reports Ctrl-C
-                connection.interrupt()  # or closing would wait for its threads to finish the query
-                raise KeyboardInterrupt from error
-            raise
+
+
+def _interruptibly(connection: "DuckDBPyConnection", work: Callable[[], object]) -> None:
+    """DuckDB may not look for Ctrl-C until a long query ends, so this thread waits for it."""
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(work)
+        try:
+            while not running.done():
+                wait([running], timeout=0.1)  # on Windows an endless wait ignores Ctrl-C too
+        finally:
+            while not running.done():
+                connection.interrupt()
+                wait([running], timeout=0.1)
+        running.result()
 
 
 def _plain_column(name: str, kind: str) -> str:
