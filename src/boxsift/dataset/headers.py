@@ -9,6 +9,7 @@ from boxsift.dataset.small_files import map_files, read_start
 from boxsift.errors import BoxsiftError
 
 _START = 1024  # holds the whole header of most images without EXIF or a colour profile
+_LONGER = (16 * _START, 128 * _START)
 _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 
@@ -33,7 +34,9 @@ def read_headers(paths: Sequence[str]) -> Iterator[Header | str]:
             known = last
             if data.startswith(known[0]):
                 return known[1]
-            parsed = _parse(data) or _parse(data := read_start(path, 256 * _START))
+            parsed = _parse(data)
+            for size in _LONGER if data.startswith((b"\xff\xd8", _PNG)) else ():
+                parsed = parsed or _parse(data := read_start(path, size))
         except OSError as error:
             return error.strerror or str(error)
         if not parsed:

@@ -1,6 +1,5 @@
 """The one place that reads pixels."""
 
-import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,9 +27,6 @@ _TURNS = {
 }
 _STRETCH_PERCENTILES = (0.1, 99.9)  # a few dead or hot pixels must not flatten a thermal frame
 
-# Pillow's own limit is below real aerial images, and it has no setting for one call.
-if Image.MAX_IMAGE_PIXELS:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
@@ -58,7 +54,7 @@ def read_pixels(path: Path, size_wh: tuple[int, int] | None = None) -> NDArray[n
 def open_image(path: Path | str) -> Iterator[Image.Image]:
     """The image as stored, not yet decoded. Any fault in it becomes a `BoxsiftError`."""
     try:
-        with Image.open(path, formats=_formats(path)) as image:
+        with _open(path) as image:
             if image.width * image.height > MOST_PIXELS:
                 raise Image.DecompressionBombError
             yield image
@@ -66,10 +62,13 @@ def open_image(path: Path | str) -> Iterator[Image.Image]:
         raise BoxsiftError(f"{path}: cannot read the image: {_cause(error)}") from error
 
 
-def _formats(path: Path | str) -> tuple[str, ...]:
-    if os.fspath(path).lower().endswith((".jpg", ".jpeg", ".png")):
-        return _FORMATS[:-1]  # Older Pillow does not know AVIF.
-    return tuple(name for name in _FORMATS if name in Image.registered_extensions().values())
+def _open(path: Path | str) -> Image.Image:
+    try:
+        return Image.open(path, formats=_FORMATS)
+    except Image.DecompressionBombError:
+        # Pillow's limit is below real aerial images, and can only be raised for the whole process.
+        Image.MAX_IMAGE_PIXELS = MOST_PIXELS
+        return Image.open(path, formats=_FORMATS)
 
 
 def _cause(error: Exception) -> str:

@@ -5,27 +5,25 @@ from typing import Any
 
 import polars as pl
 
-from boxsift.dataset.building import CORNERS, build_dataset
+from boxsift.dataset.building import build_dataset
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
+from boxsift.errors import BoxsiftError
 from boxsift.formats.claims import locate
+from boxsift.formats.columns import BOX_COLUMNS, tidy
 from boxsift.formats.naming import add_named_groups
+from boxsift.formats.repeats import merge_repeats
 from boxsift.formats.sizes import measure
 from boxsift.formats.source import Source, by_folder, folder_of
-from boxsift.formats.split_lists import PRECEDENCE, listed_splits
+from boxsift.formats.split_lists import listed_splits
 from boxsift.formats.splits import split_of
 
-BOX_COLUMNS: dict[str, Any] = {
-    "image_id": pl.UInt32,
-    "class": pl.String,
-    **dict.fromkeys(CORNERS, pl.Float64),
-    "ignore": pl.Boolean,
-}
 _IMAGE_COLUMNS = {
     **dict.fromkeys(("image", "label_file", "split"), pl.String),
     **dict.fromkeys(("width", "height"), pl.Int32),
 }
-_REGION_NAME = r"(?i)^(don'?t[ _-]?care|ignored?[ _-]?regions?)$"
+_OPTIONAL = ("sequence", "frame", "track", "extra")
+_REGION_NAME = r"(?i)^(don'?t[ _-]?care|ignored?[ _-]?regions?|__ignore__)$"
 
 
 def assemble(
@@ -53,36 +51,93 @@ def assemble(
         images = add_splits(
             source, add_unlisted_images(source, locate(source, images), add_unlisted)
         )
-    images, boxes = _merge_repeats(source, images, boxes)
+    images, boxes = merge_repeats(source, images, boxes)
     absent = images.filter(~pl.col("found"))
     if absent.height:
         count, first = counted(absent.height, "image"), absent[0, "image"]
         source.report(".", f"{count} not found: only the labels are kept (first: {first})")
     images, boxes = measure(source, images, boxes, fractions)
 
-    names = pl.concat([pl.Series(classes, dtype=pl.String), boxes["class"].unique()])
-    regions = set(names.filter(names.str.contains(_REGION_NAME)))
-    if regions:
-        is_region = pl.col("class").is_in(regions)
-        boxes = boxes.with_columns(
-            pl.when(~is_region).then("class"),
-            pl.col("ignore").fill_null(False) | is_region.fill_null(False),
-        )
-    ids = dict(
-        zip(reversed(classes), reversed(class_ids or range(1, len(classes) + 1)), strict=True)
+    if not fractions:
+        _refuse_fractions(source, images, boxes)
+
+    boxes, ids = _settle_classes(source, boxes, classes, class_ids)
+    images, boxes = (
+        table.drop(n for n in _OPTIONAL if n in table.columns and not table[n].count())
+        for table in (images, boxes)
     )
-    kept = [name for name in dict.fromkeys(classes) if name not in regions]
     return build_dataset(
         source.root,
         format,
         add_named_groups(images.drop("found")),
         boxes,
-        classes=kept,
-        class_ids=[ids[name] for name in kept],
+        classes=list(ids),
+        class_ids=list(ids.values()),
         attributes=attributes,
         problems=source.problems,
         extra=extra,
     )
+
+
+def leave_out_broken(
+    source: Source, images: pl.DataFrame, boxes: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Drops each image whose label file has a `fault`, since its objects are unknown, not absent."""
+    faults = images.select(file="label_file", place="fault").drop_nulls()
+    if faults.height == images.height:
+        raise BoxsiftError(f"{source.root / faults[0, 'file']} is broken: {faults[0, 'place']}")
+    source.report_rows(faults, "label file", "that is broken: its image is left out")
+    if faults.height:
+        broken = locate(source, images.drop_nulls("fault"))["image"].to_list()
+        source.images = sorted(set(source.images) - set(broken))
+    return keep_images(images.drop("fault"), boxes, images["fault"].is_null())
+
+
+def keep_images(
+    images: pl.DataFrame, boxes: pl.DataFrame, wanted: pl.Series
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    if wanted.all():
+        return images, boxes
+    rows = (wanted.cum_sum().cast(pl.Int64) - 1).set(~wanted, None)
+    boxes = boxes.with_columns(image_id=rows.gather(boxes["image_id"])).drop_nulls("image_id")
+    return images.filter(wanted), boxes
+
+
+def _refuse_fractions(source: Source, images: pl.DataFrame, boxes: pl.DataFrame) -> None:
+    if boxes.height >= 10 and boxes.select((pl.col("x2", "y2") <= 2).all(ignore_nulls=False)).row(
+        0
+    ) == (True, True):
+        raise BoxsiftError(
+            f"{source.root / images[0, 'label_file']}: no box reaches past the second pixel, so "
+            "they look like fractions of the image. This format needs pixels."
+        )
+
+
+def _settle_classes(
+    source: Source, boxes: pl.DataFrame, classes: Sequence[str], class_ids: Sequence[int | str]
+) -> tuple[pl.DataFrame, dict[str, int | str]]:
+    """Tidies the names, turns `DontCare` into ignore regions, and gives the listed classes' ids."""
+    used = boxes["class"].drop_nulls().unique()
+    if not tidy(used).equals(used):
+        boxes = boxes.with_columns(pl.col("class").replace(used, tidy(used)))
+    listed = tidy(pl.Series(classes, dtype=pl.String))
+    names = pl.concat([listed, tidy(used)]).drop_nulls().unique().sort()
+    if regions := names.filter(names.str.contains(_REGION_NAME)).to_list():
+        is_region = pl.col("class").is_in(regions).fill_null(False)
+        boxes = boxes.with_columns(
+            pl.when(~is_region).then("class"), pl.col("ignore").fill_null(False) | is_region
+        )
+    first: dict[str, str] = {}
+    for name in names:
+        if (other := first.setdefault(name.casefold(), name)) != name:
+            source.report(
+                ".", f"the classes {other!r} and {name!r} differ only in case: kept apart"
+            )
+    ids: dict[str, int | str] = {}
+    for name, id_ in zip(listed, class_ids or range(1, len(listed) + 1), strict=True):
+        if name is not None and name not in regions:
+            ids.setdefault(name, id_)
+    return boxes, ids
 
 
 def _with_columns(table: pl.DataFrame, schema: Mapping[str, Any]) -> pl.DataFrame:
@@ -120,41 +175,21 @@ def add_splits(source: Source, images: pl.DataFrame, use_lists: bool = True) -> 
     """The labels' own word counts first, then lists, the label file's path and the image's."""
     names = images["image"].to_list()
     listed = listed_splits(source, names) if use_lists and images["split"].has_nulls() else {}
-    # The name of a file that labels one image, such as `train_0012.xml`, is not a split's.
-    of_many = images["label_file"].is_duplicated() | (images.height == 1 or source.is_file)
-    splits = [
-        listed.get(name)
-        or split_of(origin if many else folder_of(origin))
-        or split_of(folder_of(name))
-        for name, origin, many in zip(names, images["label_file"].to_list(), of_many, strict=True)
-    ]
+    splits = [listed.get(name) for name in names]
+    if None in splits:
+        # The name of a file that labels one image, such as `train_0012.xml`, is not a split's.
+        stem = pl.col("image", "label_file").str.extract(r"([^/]*?)(\.[^./]*)*$")
+        stems = images.select(stem)
+        origin = pl.col("label_file")
+        places = images.select(
+            pl.when(stems["image"] == stems["label_file"])
+            .then(origin.str.extract("(.*)/"))
+            .otherwise(origin)
+            .alias("labels"),
+            pl.col("image").str.extract("(.*)/"),
+        ).fill_null("")
+        splits = [
+            split or split_of(labels) or split_of(folder)
+            for split, (labels, folder) in zip(splits, places.iter_rows(), strict=True)
+        ]
     return images.with_columns(pl.col("split").fill_null(pl.Series(splits, dtype=pl.String)))
-
-
-def _merge_repeats(
-    source: Source, images: pl.DataFrame, boxes: pl.DataFrame
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """One file's entries for an image are joined. Of several files, one counts."""
-    if images["image"].n_unique() == images.height:
-        return images, boxes
-    rank = pl.col("split").replace_strict(PRECEDENCE, default=len(PRECEDENCE))
-    ranked = images.with_row_index("row").sort(rank, maintain_order=True)
-    first = {name: pl.col(name).first().over("image") for name in ("row", "label_file", "split")}
-    ranked = ranked.with_columns(
-        kept_row=first["row"],
-        same_file=pl.col("label_file") == first["label_file"],
-        same_split=pl.col("split").eq_missing(first["split"]),
-        file="label_file",
-        place="image",
-    ).sort("row")
-    is_kept = pl.col("row") == pl.col("kept_row")
-    for fault, outcome in (
-        (pl.col("same_file"), "listed twice: the entries are joined"),
-        (~pl.col("same_file"), "that another file labels too: only that file's boxes are kept"),
-        (~pl.col("same_split"), "in two splits: kept in the held-out one"),
-    ):
-        source.report_rows(ranked.filter(~is_kept, fault), "image", outcome)
-    new_row = (is_kept.cum_sum() - 1).gather("kept_row").cast(pl.UInt32)
-    moves = ranked.select(pl.when("same_file").then(new_row)).to_series()
-    boxes = boxes.with_columns(image_id=moves.gather(boxes["image_id"])).drop_nulls("image_id")
-    return images.filter(ranked.select(is_kept).to_series()), boxes

@@ -12,14 +12,25 @@ from boxsift.formats.splits import split_of
 
 
 def locate(source: Source, images: pl.DataFrame) -> pl.DataFrame:
-    """Puts each image's path in place of its name, and adds the column `found`."""
+    """Puts each image's path in place of its name, and adds the column `found`.
+
+    The column `other_name` holds a name to try second. The column `in_named_folder` says that an
+    image must lie in the last folder that its name gives, as a video's frames do.
+    """
     locator = Locator(source.images)
     names = [clean_path(name or "") for name in images["image"].to_list()]
     origins = images["label_file"].to_list()
     paths: list[str | None] = []
     ties = []
-    for name, origin in zip(names, origins, strict=True):
+    others = images.get_column("other_name", default=images["image"].clear(images.height))
+    strict = "in_named_folder" in images.columns
+    for name, other, origin in zip(names, others.to_list(), origins, strict=True):
         found = locator.candidates(name, origin)
+        if not found and other:
+            name = clean_path(other)
+            found = locator.candidates(name, origin)
+        if strict:
+            found = [path for path in found if f"/{name.split('/')[-2]}/" in f"/{path}"]
         paths.append(_outside(source, name, origin, bool(found)) or (found[0] if found else None))
         if len(found) > 1 and paths[-1] == found[0]:
             ties.append((origin, f"{found[0]}, not {found[1]}"))
@@ -36,11 +47,20 @@ def locate(source: Source, images: pl.DataFrame) -> pl.DataFrame:
     final = [
         path or inside_path(name) or "unnamed" for path, name in zip(paths, names, strict=True)
     ]
+    sizes = images.select(pl.col("^(width|height)$"))
     for rows in _repeats(final).values():
-        if len({folder_of(origins[row]) for row in rows}) > 1 or _splits_differ(origins, rows):
-            for row in rows:
-                if paths[row] is None:
-                    final[row] = f"{_home(origins[row])}/{final[row]}".lstrip("/")
+        # Absent images of one name are different images if anything about them differs.
+        files = [origins[row] for row in rows]
+        if len(set(map(folder_of, files))) > 1 or len(set(map(split_of, files)) - {None}) > 1:
+            homes = [_home(file) for file in files]
+        elif len(set(files)) > 1 and sizes.width and len({sizes.row(row) for row in rows}) > 1:
+            homes = [file.rpartition(".")[0] for file in files]
+        else:
+            continue
+        for row, home in zip(rows, homes, strict=True):
+            if paths[row] is None:
+                final[row] = f"{home}/{final[row]}".lstrip("/")
+    images = images.drop("other_name", "in_named_folder", strict=False)
     return images.with_columns(located, image=pl.Series(final, dtype=pl.String))
 
 
@@ -72,19 +92,15 @@ def _repeats(values: Sequence[str | None]) -> dict[str, list[int]]:
 
 def _are_namesakes(claim: tuple[str, str], best: tuple[str, str], path: str) -> bool:
     """Whether a claim, of a name and a label file, means another image than the best one does."""
-    if folder_of(claim[0]) and folder_of(best[0]):
-        return not any(
-            f"/{a}".endswith(f"/{b}")
-            for a, b in ((claim[0], path), (path, claim[0]), (claim[0], best[0]))
-        )
+    (name, origin), (best_name, best_origin) = claim, best
+    if folder_of(name) and folder_of(best_name) and folder_of(name) != folder_of(best_name):
+        return not f"/{path}".endswith(f"/{name}") and not name.endswith(f"/{path}")
     split = split_of(folder_of(path))
     return (
-        split is not None and split == split_of(best[1]) and split_of(claim[1]) not in (None, split)
+        split is not None
+        and split == split_of(best_origin)
+        and split_of(origin) not in (None, split)
     )
-
-
-def _splits_differ(origins: Sequence[str], rows: Sequence[int]) -> bool:
-    return len({split_of(origins[row]) for row in rows} - {None}) > 1
 
 
 def _home(origin: str) -> str:

@@ -5,14 +5,24 @@ from typing import Any
 
 import polars as pl
 
+from boxsift.dataset.building import CORNERS
 from boxsift.dataset.model import IMAGE_SCHEMA
 from boxsift.formats.json_files import to_text
+from boxsift.formats.source import IMAGE_SUFFIXES, Source
+from boxsift.formats.spreadsheet import column_name
 
+BOX_COLUMNS: dict[str, Any] = {
+    "image_id": pl.UInt32,
+    "class": pl.String,
+    **dict.fromkeys(CORNERS, pl.Float64),
+    "ignore": pl.Boolean,
+}
 # Columns that describe an image but are not conditions to test.
 BOOKKEEPING = frozenset(
     {*IMAGE_SCHEMA, "sequence", "frame", "time", "latitude", "longitude", "extra", "size_assumed"}
 )
-_IN_USE = BOOKKEEPING | {"label_file", "found", "row", "file", "place"}
+_TOTAL = r"(?i)^((grand |sub)?totals?|sum):?$"  # a spreadsheet's last row
+_IN_USE = BOOKKEEPING | {"label_file", "found", "other_name", "in_named_folder", "fault"}
 
 
 def from_inclusive(boxes: pl.DataFrame, first_pixel: int) -> pl.DataFrame:
@@ -24,18 +34,46 @@ def from_inclusive(boxes: pl.DataFrame, first_pixel: int) -> pl.DataFrame:
     return boxes.with_columns(edges)
 
 
-def images_named_like(files: Sequence[str], labels: str, images: str) -> pl.DataFrame:
-    """A row for each label file. Its image has its stem, with `images` for the last `labels`."""
+def images_named_like(
+    files: Sequence[str], labels: str, images: str, suffixes: pl.Series | str = ".jpg"
+) -> pl.DataFrame:
+    """A row for each label file. Its image has its stem, with `images` for the last `labels`.
+
+    Any suffix will do for an image that is there; one that is absent gets `suffixes`.
+    """
     name = pl.col("label_file").str.replace(r"\.[^./]*$", "")
     name = name.str.replace(f"(?i)^(.*/)?(?:{labels})/", "${1}" + images + "/")
-    return pl.DataFrame({"label_file": files}, {"label_file": pl.String}).with_columns(image=name)
+    ending = f"(?i)(\\.(?:{'|'.join(IMAGE_SUFFIXES)}))$"
+    suffix = pl.lit(suffixes).str.extract(ending).fill_null(".jpg")
+    table = pl.DataFrame({"label_file": files}, {"label_file": pl.String})
+    return table.with_columns(
+        image=pl.when(name.str.contains(ending)).then(name).otherwise(name + suffix)
+    )
+
+
+def images_of_rows(
+    source: Source, rows: pl.DataFrame, of_image: Sequence[str] = ()
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Parts a table of boxes, each with its `image`, `label_file` and `line`, into the two tables."""
+    rows = rows.with_columns(pl.when(~pl.col("image").str.contains(_TOTAL)).then("image"))
+    nameless = rows.filter(pl.col("image").is_null())
+    faults = nameless.select(file="label_file", place=pl.format("line {}", "line"))
+    source.report_rows(faults, "row", "without an image: dropped")
+    key = ["label_file", "image"]
+    images = rows.drop_nulls("image").group_by(key, maintain_order=True)
+    table = images.agg(pl.col(of_image).drop_nulls().first())
+    numbered = table.select(key).with_row_index("image_id")
+    return table, rows.join(numbered, on=key, maintain_order="left").drop(*key, *of_image)
+
+
+def tidy(names: pl.Series) -> pl.Series:
+    """Names that look the same are the same: no spaces round them, and one Unicode form."""
+    return names.str.strip_chars().str.normalize("NFC").replace("", None)
 
 
 def attribute_name(name: str) -> str:
-    """A name that none of boxsift's own columns has, and that Polars does not take as a pattern."""
-    if name.startswith("^") or name == "*":
-        name = "_" + name
-    return f"{name}_attribute" if name in _IN_USE else name
+    """A name that none of boxsift's own columns has."""
+    return f"{name}_attribute" if name in _IN_USE else column_name(name)
 
 
 def with_attributes(
@@ -56,7 +94,8 @@ def with_attributes(
                 name, values, pl.Int64 if kinds == {int} else pl.Float64, strict=False
             )
         else:
-            column = pl.Series(name, [to_text(value) or None for value in values], pl.String)
+            texts = values if kinds == {str} else list(map(to_text, values))
+            column = tidy(pl.Series(name, texts, pl.String))
         if column.count():
             columns[name] = column
     return images.with_columns(*columns.values()), list(columns)

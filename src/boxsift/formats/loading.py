@@ -5,17 +5,17 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from types import ModuleType
 from typing import TypedDict, Unpack
 
 import polars as pl
 
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
-from boxsift.formats.readers import FORMATS
+from boxsift.formats.attributes import add_attributes, group_by
+from boxsift.formats.name_patterns import add_name_attributes
+from boxsift.formats.recognition import read_as, read_recognised
 from boxsift.formats.sidecar import apply_sidecar
 from boxsift.formats.source import Source
 from boxsift.formats.splits import SPLITS, split_of
@@ -43,6 +43,12 @@ def load(data: Dataset | str | PathLike[str], **options: Unpack[ReadOptions]) ->
     if unknown := options.keys() - ReadOptions.__annotations__.keys():
         raise TypeError(f"load() got an unexpected keyword argument {min(unknown)!r}")
     dataset = data if isinstance(data, Dataset) else _read(data, options.get("format"))
+    if (pattern := options.get("name_pattern")) is not None:
+        dataset = add_name_attributes(dataset, pattern)
+    if (table := options.get("attributes")) is not None:
+        dataset = add_attributes(dataset, Path(os.path.expanduser(table)))  # noqa: PTH111
+    if (attribute := options.get("group")) is not None:
+        dataset = group_by(dataset, attribute)
     if (split := options.get("split")) is not None:
         dataset = _keep_splits(dataset, split)
     if (condition := options.get("where")) is not None:
@@ -59,33 +65,10 @@ def _read(data: str | PathLike[str], format: str | None) -> Dataset:
     source = Source(path)
     with _no_garbage_collection():
         if format is not None:
-            dataset = _read_as(source, format)
+            dataset = read_as(source, format)
         else:
-            dataset = _read_recognised(source)
+            dataset = read_recognised(source)
     return apply_sidecar(dataset)
-
-
-def _reader(format: str) -> ModuleType:
-    return import_module(f"boxsift.formats.readers.{format}")
-
-
-def _read_as(source: Source, format: str) -> Dataset:
-    name = re.sub(r"[\W_]", "", format.lower())
-    name = {re.sub("_", "", known): known for known in FORMATS}.get(name, name)
-    if name not in FORMATS:
-        raise BoxsiftError(f"Unknown format {format!r}. The formats are {', '.join(FORMATS)}.")
-    reader = _reader(name)
-    files = reader.recognise(source) or source.in_scope(source.files(*reader.SUFFIXES))
-    if not files:
-        raise BoxsiftError(f"{source.path} holds no labels in the format {name}.")
-    return reader.read(source, files)
-
-
-def _read_recognised(source: Source) -> Dataset:
-    for name in FORMATS:
-        if files := _reader(name).recognise(source):
-            return _reader(name).read(source, files)
-    raise BoxsiftError(f"{source.path}: no labels in a known format ({', '.join(FORMATS)}).")
 
 
 @contextmanager

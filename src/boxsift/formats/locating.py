@@ -43,6 +43,7 @@ class Locator:
         self._paths = paths
         self._exact = set(paths)
         self._fits: dict[tuple[str, str, str], tuple[int, ...]] = {}
+        self._best_folders: dict[tuple[str, str], list[str]] = {}
 
     def candidates(self, name: str, origin: str = "") -> list[str]:
         """The best matches for a cleaned name that is given in `origin`. Several are a tie."""
@@ -50,27 +51,48 @@ class Locator:
             return [beside]
         if name in self._exact:
             return [name]
+        if only := self._by_name.get(name):
+            return [only]
         folder, stem = _key(name)
         found = self._by_stem.get(stem, [])
         if len(found) < 2:
             return found
-        if folder and len(found) > 8:  # Frames of many clips have the same names.
-            found = self._by_folder_and_stem.get((folder.rpartition("/")[2], stem), found)
+        if len(found) > 8:  # Frames of many clips have the same names.
+            found = self._among_many(folder, stem, name, origin) or found
         ranks = [self.rank(path, name, origin) for path in found]
         best = max(ranks)
         return [path for path, rank in zip(found, ranks, strict=True) if rank == best]
 
+    def namesakes(self, name: str) -> list[str]:
+        """Every path that a name without folders may mean."""
+        found = self._by_stem.get(_key(name)[1], [])
+        return [path for path in found if suffix_of(path) == suffix_of(name)] or found
+
     def rank(self, path: str, name: str, origin: str) -> tuple[int, ...]:
         """Higher for a path that fits a name better."""
-        # The name of a file that labels one image says nothing of folders.
-        context = (
-            folder_of(origin) if _key(origin.rpartition(".")[0])[1] == _key(name)[1] else origin
-        )
-        key = (folder_of(path), folder_of(name), context)
+        key = (folder_of(path), folder_of(name), _context(name, origin))
         if key not in self._fits:
             self._fits[key] = _fit(*key)
         same_name = path.rpartition("/")[2] == name.rpartition("/")[2]
         return (*self._fits[key], same_name, suffix_of(path) == suffix_of(name))
+
+    def _among_many(self, folder: str, stem: str, name: str, origin: str) -> list[str]:
+        """The namesakes in the folders that fit best, found without ranking each of them."""
+        if exact := self._by_folder.get(folder, {}).get(stem):
+            return exact
+        key = (folder_of(name), _context(name, origin))
+        if key not in self._best_folders:
+            ending = [f for f in self._by_folder if f.endswith(f"/{folder}")]
+            fits = {f: _fit(f, *key) for f in ending or self._by_folder}
+            best = max(fits.values())
+            self._best_folders[key] = [f for f, fit in fits.items() if fit == best]
+        return [path for f in self._best_folders[key] for path in self._by_folder[f].get(stem, ())]
+
+    @cached_property
+    def _by_name(self) -> dict[str, str]:
+        """The short way for most datasets, in which no two images have one name."""
+        index = {path.rpartition("/")[2]: path for path in self._paths}
+        return index if len(index) == len(self._paths) else {}
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
@@ -80,12 +102,17 @@ class Locator:
         return index
 
     @cached_property
-    def _by_folder_and_stem(self) -> dict[tuple[str, str], list[str]]:
-        index = defaultdict(list)
+    def _by_folder(self) -> dict[str, dict[str, list[str]]]:
+        index: dict[str, dict[str, list[str]]] = {}
         for path in self._paths:
             folder, stem = _key(path)
-            index[folder.rpartition("/")[2], stem].append(path)
+            index.setdefault(folder, {}).setdefault(stem, []).append(path)
         return index
+
+
+def _context(name: str, origin: str) -> str:
+    """The name of a file that labels one image says nothing of that image's folder."""
+    return folder_of(origin) if _key(origin.rpartition(".")[0])[1] == _key(name)[1] else origin
 
 
 def _key(path: str) -> tuple[str, str]:

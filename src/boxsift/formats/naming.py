@@ -37,6 +37,8 @@ def add_named_groups(images: pl.DataFrame) -> pl.DataFrame:
 
     named = named.with_columns(given("sequence"), given("frame"))
     named = named.with_columns(group=pl.coalesce("ride", "sequence", "clip", "copied"))
-    if named["group"].n_unique() == 1:  # A dataset of one clip must still be possible to split.
-        named = named.with_columns(group="copied")
+    # A dataset of one ride, or of one clip, must still be possible to split.
+    for finer in (pl.coalesce("sequence", "copied"), pl.col("copied")):
+        if named["group"].n_unique() == 1:
+            named = named.with_columns(group=finer)
     return images.with_columns(c for c in map(given, ("group", "sequence", "frame")) if c.count())

@@ -21,7 +21,10 @@ MOST_DEPTH = 32
 MOST_LABEL_BYTES = 256 << 20  # for a file that labels one image or one sequence
 
 _DEPTH_NEAR_FILE = 5  # A label file may lie in a downloads or home folder.
-_SKIPPED = {"__MACOSX", "__pycache__", "node_modules", "site-packages", "@eaDir"}
+_SKIPPED = re.compile(
+    r"(^|/)(__MACOSX|__pycache__|node_modules|site-packages|@eaDir"
+    r"|runs/(detect|segment|obb|pose|(train|val)/exp\d*))$"  # a trainer's plots and predictions
+)
 _LABEL_FOLDER = re.compile(r"(?i)annotations?|labels?(_2)?|gt|anns?|jsons?|xmls?")
 _IMAGE_FOLDER = re.compile(r"(?i).*(image|img).*|(train|val|test).*|data|sequences|uav-bench.*")
 _SNIFFED_BYTES = 32_768
@@ -40,18 +43,19 @@ class Source:
         """`only` limits the listing to some folders below `path`."""
         self.path = Path(os.path.abspath(path))  # noqa: PTH100 (links stay as the user sees them)
         self.is_file = self.path.is_file()
-        self.root = _root_of(self.path.parent if self.is_file else self.path)
         self.problems: list[Problem] = []
-        self.images: list[str] = []
-        self._prefix = os.path.join(self.root, "")  # noqa: PTH118
-        self._files: dict[str, list[str]] = defaultdict(list)
         self._samples: dict[str, bytes] = {}
-        self._listed = 0
-        for folder in [self.root] if only is None else sorted(set(only)):
-            self._list(self.relative(folder), ())
+        self._columns: dict[tuple[str, ...], pl.Series] = {}
+        folder = self.path.parent if self.is_file else self.path
+        self._list_root(folder, only)
+        # Parquet beside labels marks an export of boxsift's, which is whole without its images.
+        if not (self.images or only or self._files["parquet"]) and _root_of(folder) != folder:
+            self.problems.clear()
+            self._list_root(_root_of(folder), None)
         self.scope = self.relative(self.path)
         if self.is_file:
-            self._files[suffix_of(self.scope)].append(self.scope)
+            suffix = suffix_of(self.scope)
+            (self.images if suffix in IMAGE_SUFFIXES else self._files[suffix]).append(self.scope)
         self.images = sorted(set(self.images))
         self._files = {suffix: sorted(set(files)) for suffix, files in self._files.items()}
 
@@ -67,9 +71,9 @@ class Source:
 
     def named(self, pattern: str, *suffixes: str) -> list[str]:
         """The files under the root whose whole name matches in any case, shallowest first."""
-        if not (files := self.files(*suffixes)):
-            return []
-        paths = pl.Series(files)
+        if suffixes not in self._columns:
+            self._columns[suffixes] = pl.Series(self.files(*suffixes), dtype=pl.String)
+        paths = self._columns[suffixes]
         found = paths.filter(paths.str.contains(f"(?i)(^|/)({pattern})$"))
         return sorted(found, key=lambda file: file.count("/"))
 
@@ -95,7 +99,7 @@ class Source:
         return found
 
     def sample(self, file: str) -> bytes:
-        """A file's start and end."""
+        """A file's start and end, with `\\n` wherever a line ends."""
         if file not in self._samples:
             try:
                 with (self.root / file).open("rb") as stream:
@@ -105,7 +109,7 @@ class Source:
                         data += b"\n" + stream.read()
             except OSError:
                 data = b""
-            self._samples[file] = data.removeprefix(b"\xef\xbb\xbf")
+            self._samples[file] = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n")
         return self._samples[file]
 
     def read(self, files: Sequence[str]) -> Iterator[bytes]:
@@ -117,6 +121,15 @@ class Source:
 
     def report_rows(self, faults: pl.DataFrame, noun: str, outcome: str) -> None:
         self.problems += summarise(faults, noun, outcome)
+
+    def _list_root(self, root: Path, only: Iterable[Path] | None) -> None:
+        self.root = root
+        self.images: list[str] = []
+        self._files: dict[str, list[str]] = defaultdict(list)
+        self._prefix = os.path.join(root, "")  # noqa: PTH118
+        self._listed = 0
+        for folder in sorted(set(only or [root])):
+            self._list(self.relative(folder), ())
 
     def _list(self, folder: str, above: tuple[str, ...]) -> None:
         prefix = folder + "/" if folder else ""
@@ -147,7 +160,7 @@ class Source:
                     suffix = name.rpartition(".")[2].lower()
                     files = self.images if suffix in IMAGE_SUFFIXES else self._files[suffix]
                     files.append(prefix + name)
-                elif entry.is_dir() and name not in _SKIPPED:
+                elif entry.is_dir() and not _SKIPPED.search(prefix + name):
                     self._list(prefix + name, (*above, real))
             except UnicodeEncodeError:
                 self.report(folder, f"the name {name!a} is not UTF-8: left out; rename it")

@@ -13,6 +13,7 @@ from boxsift.formats.spreadsheet import read_text
 
 LIST_NAME = r"(autosplit_)?(train(ing|val)?|val(id|idation)?|test(ing)?)(_?list|\d*)\.txt"
 _OTHER_TASKS = re.compile(r"(?i)(^|/)ImageSets/(Layout|Segmentation|Action)/")
+_LABEL_ROW = re.compile(rb"(?m)^[\w.-]+([ \t,]-?[\d.]+){4}")  # in the labels of `test1.jpg`
 _LIST_FOLDER = re.compile(r"(?i)(^|/)(ImageSets(/Main)?|splits?|lists?)$")
 # An image that is listed twice stays in the split that is safest from training.
 PRECEDENCE = {"test": 0, "val": 1, "train": 2, None: 3}
@@ -32,6 +33,7 @@ def listed_splits(
     """
     if lists is None:
         files = [f for f in source.named(LIST_NAME, "txt") if not _OTHER_TASKS.search(f)]
+        files = [file for file in files if not _LABEL_ROW.search(source.sample(file))]
         lists = [(split_of(stem_of(file).lower()) or "train", file) for file in files]
     locator = Locator(images)
     splits: dict[str, str] = {}

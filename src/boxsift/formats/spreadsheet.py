@@ -36,6 +36,11 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
+def column_name(name: str) -> str:
+    """A name that Polars does not take for a pattern."""
+    return "_" + name if name in ("", "*") or name.startswith("^") else name
+
+
 def find_column(columns: Collection[str], *keys: str) -> str | None:
     """The header that matches the earliest of `keys`."""
     by_key = {column_key(name): name for name in reversed(list(columns)) if name != LINE}
@@ -99,7 +104,7 @@ def numbers(column: pl.Series) -> pl.Series:
     plain = column.cast(pl.Float64, strict=False)
     if plain.null_count() == column.null_count():
         return plain
-    text = column.str.strip_chars().str.replace("−", "-", literal=True)
+    text = column.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
     return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
 
@@ -152,7 +157,7 @@ def _parse(path: Path, text: str, separator: str, first_line: int) -> pl.DataFra
 
 def _name_columns(path: Path, rows: pl.DataFrame) -> pl.DataFrame:
     titles = rows.drop(LINE).row(0, named=True)
-    names = {old: " ".join(title.split()) for old, title in titles.items() if title}
+    names = {old: column_name(" ".join(title.split())) for old, title in titles.items() if title}
     seen = {LINE, *(titles.keys() - names.keys())}
     for name in names.values():
         if name in seen:

@@ -9,9 +9,11 @@ import polars as pl
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.source import Source, by_folder
+from boxsift.formats.split_lists import LIST_NAME
 from boxsift.progress import progress
 
 _NOTES = r"(readme|licen[cs]e|requirements|notes?)(\.[^/]*)?\.txt"
+_LABEL_FOLDER = re.compile(r"(?i)label|annot|train|val|test")
 _MOST_EMPTY_FILES = 2000  # looked at in a folder, in search of one with rows
 _BATCH = 10_000  # files parsed at once, which bounds the memory for their text
 
@@ -21,9 +23,10 @@ def find_label_texts(source: Source, row: bytes, not_labels: str = "") -> list[s
 
     Empty files, which say that an image has no objects, match nothing and must be taken too.
     """
-    others = set(source.named("|".join(filter(None, (_NOTES, not_labels))), "txt"))
-    folders = by_folder(f for f in source.in_scope(source.files("txt")) if f not in others)
+    others = set(source.named("|".join(filter(None, (_NOTES, LIST_NAME, not_labels))), "txt"))
     search = re.compile(row).search
+    others = {file for file in others if not search(source.sample(file))}  # labels of `test1.jpg`
+    folders = by_folder(f for f in source.in_scope(source.files("txt")) if f not in others)
     verdicts = {}
     for folder, files in folders.items():
         spread = dict.fromkeys([*files[:: len(files) // 16 + 1], *files[:_MOST_EMPTY_FILES]])
@@ -32,7 +35,10 @@ def find_label_texts(source: Source, row: bytes, not_labels: str = "") -> list[s
     if not any(map(any, verdicts.values())):
         return []
     return [
-        f for folder, seen in verdicts.items() if any(seen) or not seen for f in folders[folder]
+        file
+        for folder, seen in verdicts.items()
+        if any(seen) or (not seen and _LABEL_FOLDER.search(folder))
+        for file in folders[folder]
     ]
 
 
@@ -72,19 +78,38 @@ def parse_lines(
 
 def split_fields(text: pl.Series, separator: str, names: Sequence[str]) -> pl.DataFrame:
     """Columns of the first fields. The last name takes the rest of the line."""
-    if separator == " ":
-        if text.str.contains_any(["\t", "  ", ",", ";", "\xa0"]).any():
-            # A comma is a decimal comma, unless a space follows it or the row has no spaces.
-            text = text.str.replace_all(r",?\s+|;\s*", " ")
-            commas = pl.when(text.str.contains(" ", literal=True)).then(pl.lit("."))
-            text = pl.select(
-                pl.when(commas.is_null())
-                .then(text.str.replace_all(",", " "))
-                .otherwise(text.str.replace_all(",", "."))
-            ).to_series()
-    elif text.str.contains_any(["\t", " ", ";"]).any():
-        text = text.str.replace_all(r"\s*[,;]\s*|\s+", separator)
+    if separator != " ":
+        text = text.str.replace_all(r"\s*;\s*|\s*,\s+|\s+,?", separator)
+        text = text.str.replace_all('"', "", literal=True)
+    elif text.str.contains(r"[\t,;\xa0]|  ").any():
+        # A comma is a decimal comma, unless a space follows it or the row has no spaces.
+        text = text.str.replace_all(r";\s*|,?\s+", " ")
+        spaced = text.str.contains(" ", literal=True)
+        text = text.str.replace_all(",", ".").zip_with(spaced, text.str.replace_all(",", " "))
     return text.str.splitn(separator, len(names)).struct.rename_fields(list(names)).struct.unnest()
+
+
+def parse_listed_boxes(lines: pl.DataFrame, fields: Sequence[str], needed: str) -> pl.DataFrame:
+    """Rows of numbers with commas between, among them `left`, `top`, `width` and `height`.
+
+    The others are integers. A row is valid if it has all fields up to the one that is `needed`.
+    """
+    sides = ("left", "top", "width", "height")
+    rows = split_fields(lines["text"], ",", (*fields, "rest")).drop("rest")
+    rows = rows.cast(pl.Float64, strict=False).with_columns(
+        pl.exclude(sides).cast(pl.Int64, strict=False)
+    )
+    left, top, width, height = map(pl.col, sides)
+    valid = pl.all_horizontal(pl.col(fields[: fields.index(needed) + 1]).is_not_null())
+    rows = rows.with_columns(
+        pl.col("^track$").cast(pl.String),
+        x1=left,
+        y1=top,
+        x2=left + width,
+        y2=top + height,
+        valid=valid,
+    )
+    return lines.hstack(rows.drop(sides))
 
 
 def _lines(texts: list[str], first_file: int) -> pl.DataFrame:

@@ -8,7 +8,20 @@ recognised.
 
 FORMATS = (
     "parquet",
-    "bdd",
+    "flir",
+    "label_studio",
+    "labelme",
+    "hf",
     "coco",
+    "bdd",
+    "cvat",
+    "detrac",
+    "voc",
+    "uavdt",
+    "visdrone",
+    "kitti",
     "yolo",
+    "open_images",
+    "csv",
+    "images",  # last, for a folder in which no other reader finds labels
 )

@@ -11,8 +11,8 @@ import polars as pl
 
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
-from boxsift.formats.assembling import BOX_COLUMNS, assemble
-from boxsift.formats.columns import from_inclusive, with_attributes
+from boxsift.formats.assembling import assemble
+from boxsift.formats.columns import BOX_COLUMNS, from_inclusive, with_attributes
 from boxsift.formats.json_files import is_set, read_json, to_json, to_table, to_text
 from boxsift.formats.readers.bdd_info import add_sensors
 from boxsift.formats.source import Source, stem_of
@@ -97,8 +97,8 @@ class _File(_Frame):
 
 
 def recognise(source: Source) -> list[str]:
-    start = rb'\A\s*(\[\s*)?\{(?![\s\S]*"(images|category_id|result|shapes)"\s*:)'
-    files = source.find(SUFFIXES, start, rb'"name"\s*:', rb'"(box2d|videoName|timeofday|labels)"')
+    keys = rb'"(box2d|videoName|timeofday)"|(?i:\.(jpe?g|png))"[\s\S]{0,2000}?"labels"\s*:'
+    files = source.find(SUFFIXES, rb"\A\s*(\[\s*)?\{", rb'"(name|url)"\s*:', keys)
     # The download also has lanes, masks and tracks, and both releases of the boxes.
     if latest := [file for file in files if "/det_20/" in f"/{file}"]:
         return latest
@@ -121,6 +121,8 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
                 raise BoxsiftError(f"{source.root / file}: frame {number} has no name.")
             conditions.append(frame.attributes or {})
             video, size = to_text(frame.videoName), frame.size or _Size()
+            if video and "/" not in name and not name.startswith(video):
+                name = f"{video}/{name}"  # where Scalabel's tools look for a video's frames
             boxes += _take_boxes(frame, len(images), tracked=video is not None)
             head = (name, file, size.width, size.height, video, frame.frameIndex, frame.timestamp)
             frame.name = frame.size = frame.attributes = None
@@ -134,12 +136,10 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
     is_bdd = is_bdd or found["class"].is_in(_ONLY_IN_BDD).any()
     found, classes = _standard_classes(from_inclusive(found, 0), extra.get("config"), is_bdd)
     table = add_sensors(source, table).drop("timestamp")
-    unused = [name for name in ("sequence", "frame") if not table[name].count()]
-    found = found if found["track"].count() else found.drop("track")
     return assemble(
         source,
         "bdd",
-        table.drop(unused),
+        table,
         found,
         classes=classes,
         attributes=attributes,

@@ -14,6 +14,7 @@ from boxsift.formats.assembling import assemble
 from boxsift.formats.json_files import read_json, to_json, to_number, to_table, to_text
 from boxsift.formats.readers.coco_annotations import read_annotations
 from boxsift.formats.source import Source, by_folder, stem_of
+from boxsift.formats.splits import split_of
 
 SUFFIXES = ("json",)
 
@@ -51,8 +52,13 @@ class Labels:
 
 
 def recognise(source: Source) -> list[str]:
-    keys = rb'"(categories|annotations?|file_?name|category_id)"\s*:'
-    files = source.find(SUFFIXES, rb"\A\s*\{", rb'"(images|categories)"\s*:\s*\[', keys)
+    lists = rb'"(images|annotations|categories)"\s*:\s*\['
+    records = rb'"(file_?name|image_id|coco_url)"\s*:|"annotations"\s*:\s*\[\s*\]'
+    files = source.find(SUFFIXES, rb"\A\s*\{", lists, records)
+    # A detector's results may lie beside the labels.
+    files = [
+        file for file in files if b'"score"' not in source.sample(file) or split_of(file)
+    ] or files
     return [f for folder in by_folder(files).values() for f in _for_detection(folder)]
 
 
@@ -105,9 +111,8 @@ def read_labels(source: Source, files: Sequence[str]) -> Labels:
             if (value := getattr(layout, key)) is not None:
                 extra.setdefault(key, value)
     table = pl.concat(images)
-    unused = [name for name in ("sequence", "frame", "extra") if not table[name].count()]
     extra["categories"] = list(categories.values())
-    return Labels(table.drop(unused), pl.concat(boxes, how="diagonal"), classes, extra)
+    return Labels(table, pl.concat(boxes, how="diagonal"), classes, extra)
 
 
 def _free_id(wanted: Any, classes: dict[str, int | str]) -> int | str:
@@ -158,8 +163,9 @@ def _link(source: Source, file: str, boxes: pl.DataFrame, images: pl.DataFrame) 
     ids = images.select("coco_id", "image").with_row_index("row").drop_nulls("coco_id")
     ids = ids.unique(["coco_id", "image"], keep="first", maintain_order=True)
     shared = ids.filter(pl.col("coco_id").is_duplicated())
-    used = boxes["image_id"].unique().cast(pl.String) if shared.height else []
-    if (shared := shared.filter(pl.col("coco_id").is_in(list(used)))).height:
+    if shared.height:
+        shared = shared.filter(pl.col("coco_id").is_in(boxes["image_id"].cast(pl.String).implode()))
+    if shared.height:
         first, second = shared.filter(coco_id=shared[0, "coco_id"])["image"][:2]
         raise BoxsiftError(
             f"{source.root / file}: {first} and {second} both have the id {shared[0, 'coco_id']}, "
@@ -168,9 +174,11 @@ def _link(source: Source, file: str, boxes: pl.DataFrame, images: pl.DataFrame) 
     keys = ids.select(pl.col("coco_id").cast(boxes.schema["image_id"], strict=False), "row")
     keys = keys.drop_nulls().unique("coco_id", keep="first")
     rows = boxes["image_id"].replace_strict(keys["coco_id"], keys["row"], default=None)
-    orphans = boxes.select(file=pl.lit(file), place=pl.format("image_id {}", "image_id"))
     if rows.has_nulls():
-        source.report_rows(orphans.filter(rows.is_null()), "box", "of no listed image: dropped")
+        orphans = boxes.filter(rows.is_null()).select(place=pl.format("image_id {}", "image_id"))
+        source.report_rows(
+            orphans.with_columns(file=pl.lit(file)), "box", "of no listed image: dropped"
+        )
     return boxes.with_columns(image_id=rows.cast(pl.UInt32)).drop_nulls("image_id")
 
 

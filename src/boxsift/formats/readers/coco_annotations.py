@@ -45,8 +45,6 @@ def read_annotations(path: Path, records: Sequence[msgspec.Raw]) -> pl.DataFrame
     boxes = pl.concat(parts, how="vertical_relaxed")
     x, y, width, height = map(pl.col, _NUMBERS)
     boxes = boxes.with_columns(x1=x, y1=y, x2=x + width, y2=y + height).drop(_NUMBERS)
-    if not boxes["extra"].count():
-        return boxes.drop("extra")
     if boxes["extra"].str.contains('"track_id":', literal=True).any():
         return boxes.with_columns(track=pl.col("extra").str.json_path_match("$.track_id"))
     return boxes
@@ -66,10 +64,15 @@ def _read_regular(data: bytes, first: msgspec.Raw) -> pl.DataFrame:
     for index, key in enumerate(others):
         # Raw values keep their line breaks but never hold a NUL, so that can separate them.
         values = b"\0".join(map(attrgetter(f"other{index}"), records)).decode()
+        if values + "\0" == "[]\0" * len(records):
+            continue
         text = pl.Series([values]).str.split("\0").explode()
         label = msgspec.json.encode(key).decode() + ":"
         pairs.append(pl.when(~text.is_in(_NOTHING)).then(pl.lit(label) + text))
-    fields = pl.concat_str(pairs, separator=",", ignore_nulls=True) if pairs else pl.lit("")
+    extra = pl.lit(None, pl.String)
+    if pairs:
+        fields = pl.concat_str(pairs, separator=",", ignore_nulls=True)
+        extra = pl.when(fields != "").then(pl.lit("{") + fields + pl.lit("}"))
     return pl.DataFrame(
         {
             "image_id": column("image_id", np.int64),
@@ -78,7 +81,7 @@ def _read_regular(data: bytes, first: msgspec.Raw) -> pl.DataFrame:
             "area": column("area", np.float64),
             "ignore": column("iscrowd", np.bool_),
         }
-    ).with_columns(extra=pl.when(fields != "").then(pl.lit("{") + fields + pl.lit("}")))
+    ).with_columns(extra=extra)
 
 
 @lru_cache(maxsize=16)

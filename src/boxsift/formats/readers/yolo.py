@@ -13,18 +13,27 @@ import polars as pl
 
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
-from boxsift.formats.assembling import add_splits, add_unlisted_images, assemble
+from boxsift.formats.assembling import add_splits, add_unlisted_images, assemble, keep_images
 from boxsift.formats.claims import locate
 from boxsift.formats.columns import images_named_like
-from boxsift.formats.readers.yolo_config import NAME_FILES, Config, find_configs, read_config
+from boxsift.formats.readers.yolo_config import (
+    NAME_FILES,
+    Config,
+    config_above,
+    find_configs,
+    read_config,
+)
 from boxsift.formats.readers.yolo_rows import EXPECTED, parse_rows
 from boxsift.formats.source import Source, by_folder, folder_of, suffix_of
-from boxsift.formats.split_lists import LIST_NAME, PRECEDENCE, listed_splits, read_list
+from boxsift.formats.split_lists import PRECEDENCE, listed_splits, read_list
 from boxsift.formats.text_rows import find_label_texts, parse_lines
 
 SUFFIXES = ("txt",)
 
-_ROW = rb"(?m)^[ \t]*\d+(\.0*)?([ \t,;]+-?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?){4}"
+_ROW = (
+    rb"(?m)^(?!(-?[\d.]+,){6})"  # not the rows that VisDrone and MOT list
+    rb"[ \t]*\d+(\.0*)?([ \t,;]+-?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?){4}"
+)
 _IMAGES = re.compile(r"(?i)(.*[/\\])images([/\\].*|$)")
 
 
@@ -36,15 +45,16 @@ def recognise(source: Source) -> list[str]:
 
 
 def _label_files(source: Source) -> list[str]:
-    return find_label_texts(source, _ROW, f"{NAME_FILES}|{LIST_NAME}")
+    return find_label_texts(source, _ROW, NAME_FILES)
 
 
 def read(source: Source, files: Sequence[str]) -> Dataset:
-    configs = [read_config(source, file) for file in find_configs(source)] or [Config("")]
+    configs = [read_config(source, file) for file in find_configs(source)] or [config_above(source)]
     if source.is_file and suffix_of(source.scope) != "txt":
         source.scope, source.is_file = "", False
-    source = _follow(source, configs[0])
-    if suffix_of(files[0]) != "txt":
+    elsewhere = _follow(source, configs[0])
+    if elsewhere or suffix_of(files[0]) != "txt":
+        source = elsewhere or source
         files = _label_files(source)
     lists = {_relative(source, path) for config in configs for _, path in config.parts}
     files = [file for file in files if file not in lists]
@@ -58,8 +68,7 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
     boxes = parse_lines(source, files, parse, EXPECTED).rename({"file": "image_id"})
     _refuse_pixels(source, files, boxes)
     boxes, classes = _name_classes(source, files, boxes, configs)
-    if not boxes["extra"].count():
-        boxes = boxes.drop("extra")
+    images, boxes = _without_notes(source, images, boxes)
     extra = configs[0].extra
     return assemble(source, "yolo", images, boxes, fractions=True, classes=classes, extra=extra)
 
@@ -68,8 +77,8 @@ def _relative(source: Source, path: Path) -> str:
     return source.relative(path) if path.is_relative_to(source.root) else path.as_posix()
 
 
-def _follow(source: Source, config: Config) -> Source:
-    """The source itself or, if its configuration points elsewhere, the folders that it names."""
+def _follow(source: Source, config: Config) -> Source | None:
+    """The folders that the configuration names, if any of them is outside the root."""
     folders = set()
     for _, path in config.parts:
         if path.is_dir():
@@ -79,9 +88,11 @@ def _follow(source: Source, config: Config) -> Source:
             folders |= {Path(os.path.normpath(path.parent / folder)) for folder in listed}
     folders = {folder for folder in folders if os.path.isdir(folder)}  # noqa: PTH112
     if all(folder.is_relative_to(source.root) for folder in folders):
-        return source
+        return None
     labels = {Path(_IMAGES.sub(r"\1labels\2", str(folder))) for folder in folders}
     folders |= {folder for folder in labels if folder.is_dir()}
+    if len({folder.anchor for folder in folders}) > 1:
+        raise BoxsiftError(f"{source.root / config.file} names folders on several drives.")
     elsewhere = Source(Path(os.path.commonpath(folders)), only=folders)
     elsewhere.problems[:0] = source.problems
     return elsewhere
@@ -100,7 +111,7 @@ def _images(source: Source, files: Sequence[str], configs: Sequence[Config]) -> 
     table = add_unlisted_images(source, locate(source, table), True, declared)
 
     image = pl.col("image")
-    splits = [
+    splits: list[pl.Expr] = [
         pl.when(image.str.starts_with(folder + "/" if folder else "")).then(pl.lit(split))
         for split, folder in sorted(folders, key=lambda pair: (-len(pair[1]), PRECEDENCE[pair[0]]))
     ]
@@ -121,6 +132,18 @@ def _distinct_parts(source: Source, configs: Sequence[Config]) -> list[tuple[str
                 message = f"{split} names the same images as {first[path]}: they stay {first[path]}"
                 source.report(config.file, message)
     return [(split, path) for path, split in first.items()]
+
+
+def _without_notes(
+    source: Source, images: pl.DataFrame, boxes: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A stray text file among the labels has words in it, but neither an image nor a row."""
+    if images["found"].all():
+        return images, boxes
+    has_rows = pl.int_range(pl.len()).is_in(boxes["image_id"].unique().implode())
+    bare = images.filter(~pl.col("found"), ~has_rows)["label_file"]
+    notes = [file for file in bare if source.sample(file).strip()]
+    return keep_images(images, boxes, ~images["label_file"].is_in(notes))
 
 
 def _refuse_pixels(source: Source, files: Sequence[str], boxes: pl.DataFrame) -> None:

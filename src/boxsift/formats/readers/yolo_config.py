@@ -1,7 +1,9 @@
 """What a YOLO dataset says of itself: Ultralytics' YAML, or Darknet's `.data` and `.names`."""
 
+import copy
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -43,8 +45,22 @@ def find_configs(source: Source) -> list[str]:
     return sorted(best.values(), key=lambda file: file.count("/"))
 
 
+def config_above(source: Source) -> Config:
+    """The configuration of the dataset that the root is one split of, or an empty one."""
+    for above in ("..", "../.."):
+        if os.path.isfile(os.path.normpath(source.root / above / "data.yaml")):  # noqa: PTH113
+            quiet = copy.copy(source)
+            quiet.problems = []
+            with suppress(BoxsiftError):
+                config = read_config(quiet, f"{above}/data.yaml")
+                config.parts = [p for p in config.parts if p[1].is_relative_to(source.root)]
+                if config.parts:
+                    return config
+    return Config("")
+
+
 def read_config(source: Source, file: str) -> Config:
-    path = source.root / file
+    path = Path(os.path.normpath(source.root / file))
     if path.stat().st_size > MOST_CONFIG_BYTES:
         raise BoxsiftError(f"{path} is larger than {MOST_CONFIG_BYTES >> 20} MB.")
     if suffix_of(file) not in ("yaml", "yml", "data"):

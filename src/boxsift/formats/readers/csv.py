@@ -1,0 +1,174 @@
+"""A plain table with a row for each box. Its header says what the columns are."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from boxsift.dataset.building import CORNERS
+from boxsift.dataset.model import Dataset
+from boxsift.errors import BoxsiftError
+from boxsift.formats.assembling import assemble
+from boxsift.formats.attributes import IMAGE_KEYS, typed_columns
+from boxsift.formats.cells import one_spelling
+from boxsift.formats.columns import images_of_rows
+from boxsift.formats.source import Source
+from boxsift.formats.spreadsheet import (
+    LINE,
+    column_key,
+    find_column,
+    find_start,
+    numbers,
+    read_table,
+)
+
+SUFFIXES = ("csv", "tsv")
+
+_CLASS_KEYS = (
+    "class_name category_name label_name class label category name type class_id category_id"
+)
+_LEFT = "xmin x1 left xtl x0 minx bbox_left bbox_x box_x bbox_x1 upper_left_corner_x x"
+_TOP = "ymin y1 top ytl y0 miny bbox_top bbox_y box_y bbox_y1 upper_left_corner_y y"
+_RIGHT = "xmax x2 right xbr maxx bbox_x2 lower_right_corner_x"
+_BOTTOM = "ymax y2 bottom ybr maxy bbox_y2 lower_right_corner_y"
+_WIDTH = "bbox_width box_width bbox_w box_w w width"
+_HEIGHT = "bbox_height box_height bbox_h box_h h height"
+_LAYOUTS = (
+    ("corners", ("x0", "y0", "x1", "y1")),
+    ("corners", (_LEFT, _TOP, _RIGHT, _BOTTOM)),
+    (
+        "centre",
+        (
+            "cx x_center center_x x_centre centre_x xc",
+            "cy y_center center_y y_centre centre_y yc",
+            _WIDTH,
+            _HEIGHT,
+        ),
+    ),
+    ("size", (_LEFT, _TOP, _WIDTH, _HEIGHT)),
+    ("size", ("bbox box",)),
+)
+_IMAGE_SIZE = {
+    "width": "image_width img_width img_w width",
+    "height": "image_height img_height img_h height",
+}
+_CROWD = "iscrowd crowd ignore"
+_OF_A_BOX = re.compile(
+    r"|id|index|unnamed0|column\d+|.*(class|category|label|box|annotation|track).*|area|score|conf(idence)?|(is)?(occluded|truncated|difficult)|pose|depth"
+)
+# Keras RetinaNet's and Roboflow's rows, which have no header.
+_BARE_ROW = rb"(?im)^[^,;\n]+\.(jpe?g|png|bmp|tiff?|webp)\"?([,;] ?-?[\d.]+){4}[,;][^,;\n]+$"
+_BARE_NAMES = ("image", "xmin", "ymin", "xmax", "ymax", "class")
+
+
+def recognise(source: Source) -> list[str]:
+    files = source.find(SUFFIXES)
+    files = [
+        file
+        for file in files
+        if _has_header(source, file) or re.search(_BARE_ROW, source.sample(file))
+    ]
+    scored = re.compile(rb"(?i)\A[^\n]*\b(score|conf|confidence)\b")  # a detector's output
+    return [file for file in files if not scored.search(source.sample(file))] or files
+
+
+def read(source: Source, files: Sequence[str]) -> Dataset:
+    rows = pl.concat((_read_file(source, file) for file in files), how="diagonal")
+    others = [name for name in rows.columns if name.startswith("+")]
+    # A column describes images if it never varies within one.
+    varies = rows.group_by("label_file", "image").agg(pl.col(others).drop_nulls().n_unique() > 1)
+    of_images = [name for name in others if not varies[name].any()]
+    rows = rows.drop(set(others) - set(of_images))
+    images, boxes = images_of_rows(source, rows, ["width", "height", *of_images])
+    texts = images.select(of_images).rename(lambda name: name[1:])
+    typed, attributes, problems = typed_columns(texts, source.root / files[0])
+    source.problems += [replace(problem, file=files[0]) for problem in problems]
+    images = images.drop(of_images).with_columns(typed.get_columns())
+    # A row with only a name lists an image without objects.
+    boxes = boxes.filter("has_box").drop("has_box")
+    classes, note = one_spelling(boxes["class"])  # People type these.
+    boxes = boxes.with_columns(classes)
+    if note:
+        source.report(files[0], note)
+    largest = boxes.select(pl.max_horizontal(CORNERS)).to_series()
+    fractions = (largest <= 1.01).sum() > 0.9 * boxes.height
+    return assemble(source, "csv", images, boxes, fractions=fractions, attributes=attributes)
+
+
+def _find(columns: Collection[str], keys: str) -> str | None:
+    return find_column(columns, *keys.split())
+
+
+def _layout(columns: Collection[str]) -> tuple[str, list[str]] | None:
+    for kind, keys in _LAYOUTS:
+        names = [name for some in keys if (name := _find(columns, some))]
+        if len(names) == len(keys):
+            return kind, names
+    return None
+
+
+def _is_header(cells: Collection[str]) -> bool:
+    return bool(find_column(cells, *IMAGE_KEYS) and _layout(cells))
+
+
+def _has_header(source: Source, file: str) -> bool:
+    text = source.sample(file).replace(b"\0", b"").decode(errors="ignore")
+    separator, line = find_start(text, _is_header)
+    return _is_header(text.split("\n")[line].split(separator))
+
+
+def _read_table(source: Source, file: str) -> pl.DataFrame:
+    path = source.root / file
+    if _has_header(source, file) or not re.search(_BARE_ROW, source.sample(file)):
+        return read_table(path, is_header=_is_header, lines=True)
+    table = read_table(path, header=False, lines=True)
+    return table.rename(dict(zip(table.columns[1:], _BARE_NAMES, strict=False)))
+
+
+def _read_file(source: Source, file: str) -> pl.DataFrame:
+    """The modelled columns, then the others with `+` before their names."""
+    table = _read_table(source, file)
+    image, layout = find_column(table.columns, *IMAGE_KEYS), _layout(table.columns)
+    if not image or not layout:
+        raise _unknown_columns(source.root / file, table.drop(LINE).columns)
+    kind, names = layout
+    cells = table.select(names)
+    if len(names) == 1:
+        parts = cells.to_series().str.extract_all(r"-?[\d.]+(?:[eE][-+]?\d+)?").list
+        cells = pl.DataFrame({str(i): parts.get(i, null_on_oob=True) for i in range(4)})
+    a, b, c, d = map(numbers, cells)
+    corners = {
+        "corners": (a, b, c, d),
+        "size": (a, b, a + c, b + d),
+        "centre": (a - c / 2, b - d / 2, a + c / 2, b + d / 2),
+    }[kind]
+    rest = table.drop(LINE, image, *names)
+    columns = {
+        "image": table[image],
+        "line": table[LINE],
+        **dict(zip(CORNERS, corners, strict=True)),
+    }
+    label, crowd = _find(rest.columns, _CLASS_KEYS), _find(rest.columns, _CROWD)
+    for side, keys in _IMAGE_SIZE.items():
+        name = _find(rest.columns, keys)
+        columns[side] = numbers(rest.drop_in_place(name)) if name else a.clear(len(a))
+    others = [
+        n
+        for n in rest.columns
+        if n not in (label, crowd) and not _OF_A_BOX.fullmatch(column_key(n))
+    ]
+    return pl.DataFrame(columns | {f"+{name}": rest[name] for name in others}).with_columns(
+        (rest[label] if label else pl.lit("object")).alias("class"),
+        ignore=rest[crowd].str.to_lowercase().is_in(["1", "true", "yes"]) if crowd else False,
+        has_box=cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series(),
+        label_file=pl.lit(file),
+    )
+
+
+def _unknown_columns(path: Path, columns: list[str]) -> BoxsiftError:
+    return BoxsiftError(
+        f"{path}: cannot tell the image and the box among the columns {', '.join(columns[:20])}. "
+        "Name them image, class, xmin, ymin, xmax and ymax."
+    )

@@ -1,0 +1,41 @@
+"""Pascal VOC: an XML file for each image. Pixels count from 1, and a box includes its last one."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from boxsift.dataset.model import Dataset
+from boxsift.formats.assembling import assemble, leave_out_broken
+from boxsift.formats.columns import from_inclusive, images_named_like
+from boxsift.formats.readers.voc_parsing import parse_files
+from boxsift.formats.source import Source
+from boxsift.progress import progress
+
+SUFFIXES = ("xml",)
+
+_BATCH = 2000
+
+
+def recognise(source: Source) -> list[str]:
+    files = source.find(SUFFIXES, rb"<annotation[\s>/]")
+    files = [f for f in files if len(files) > 100 or b"<annotations" not in source.sample(f)]
+    # Empty and damaged files beside the good ones belong to the dataset too.
+    folders = {file.rpartition("/")[0] for file in files}
+    return [f for f in source.in_scope(source.files(*SUFFIXES)) if f.rpartition("/")[0] in folders]
+
+
+def read(source: Source, files: Sequence[str]) -> Dataset:
+    heads, objects = [], []
+    with progress("Reading labels", len(files)) as advance:
+        for start in range(0, len(files), _BATCH):
+            head, found = parse_files(list(source.read(files[start : start + _BATCH])))
+            heads.append(head)
+            objects.append(found.with_columns(pl.col("image_id") + start))
+            advance(head.height)
+    table = pl.concat(heads)
+    # Renaming files leaves `filename` behind, so the XML file's own name counts first.
+    images = images_named_like(files, "annotations", "JPEGImages", table["other_name"]).hstack(
+        table
+    )
+    images, boxes = leave_out_broken(source, images, from_inclusive(pl.concat(objects), 1))
+    return assemble(source, "voc", images, boxes, add_unlisted=True)

@@ -1,0 +1,132 @@
+"""Chooses the reader for a dataset, and says why when there is none."""
+
+import copy
+import re
+from dataclasses import replace
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+from boxsift.dataset.model import Dataset, Problem
+from boxsift.errors import BoxsiftError
+from boxsift.formats.json_files import read_json
+from boxsift.formats.readers import FORMATS
+from boxsift.formats.source import Source, stem_of, suffix_of
+from boxsift.formats.spreadsheet import read_text
+from boxsift.formats.xml_files import read_xml
+
+_OTHER_NAMES = {
+    "bdd100k": "bdd",
+    "scalabel": "bdd",
+    "pascal": "voc",
+    "pascalvoc": "voc",
+    "darknet": "yolo",
+    "ultralytics": "yolo",
+    "uadetrac": "detrac",
+    "huggingface": "hf",
+    "imagefolder": "hf",
+}
+_LABEL_SUFFIXES = ("json", "jsonl", "xml", "txt", "csv", "tfrecord", "parquet")
+_LABEL_PATH = re.compile(r"(?i)annot|instances|label|ground.?truth|coco|(^|[/_])(det|gt)[/_.]")
+_BOX_WORDS = re.compile(rb"(?i)b(nd)?box|polygon|annotation|regions|x_?min")
+_ARCHIVES = ("zip", "tar", "gz", "tgz", "7z", "rar", "xz", "bz2")
+_MOST_CHECKED = 50
+
+
+def read_as(source: Source, format: str) -> Dataset:
+    names = {name.replace("_", ""): name for name in FORMATS} | _OTHER_NAMES
+    if not (name := names.get(re.sub(r"[\W_]", "", format.lower()))):
+        raise BoxsiftError(f"Unknown format {format!r}. The formats are {', '.join(FORMATS)}.")
+    reader = _reader(name)
+    files = reader.recognise(source) or source.in_scope(
+        source.files(*getattr(reader, "SUFFIXES", ()))
+    )
+    if not files:
+        raise BoxsiftError(f"{source.path} holds no labels in the format {name}.")
+    return reader.read(source, files)
+
+
+def read_recognised(source: Source) -> Dataset:
+    """Of several formats the first is read, unless it lacks most images and another has them."""
+    found: dict[str, list[str]] = {}
+    claimed: set[str] = set()
+    for name in FORMATS[:-1]:
+        files = _reader(name).recognise(source)
+        if files and claimed.isdisjoint(files):
+            found[name] = files
+            claimed.update(files)
+    _refuse_broken_json(source, claimed)
+    if not found:
+        _refuse_unknown(source)
+        return read_as(source, FORMATS[-1])
+    best: Dataset | None = None
+    for name, files in found.items():
+        attempt = copy.copy(source)
+        attempt.problems = list(source.problems)
+        try:
+            dataset = _reader(name).read(attempt, files)
+        except BoxsiftError:
+            if best is None:
+                raise
+            continue
+        best = dataset if best is None or len(dataset) > len(best) else best
+        if 2 * len(best) >= len(source.images):
+            break
+    assert best is not None
+    others = [
+        Problem(files[0], f"labels in the format {name} too: not read, unless with --format {name}")
+        for name, files in found.items()
+        if name != best.format and len(found) > 1
+    ]
+    return replace(best, problems=(*others, *best.problems))
+
+
+def _reader(format: str) -> ModuleType:
+    return import_module(f"boxsift.formats.readers.{format}")
+
+
+def _refuse_broken_json(source: Source, claimed: set[str]) -> None:
+    """A label file that is too damaged to recognise must not pass for an unrelated file."""
+    files = [f for f in source.in_scope(source.files("json")) if f not in claimed]
+    for file in files[:_MOST_CHECKED]:
+        named_like_labels = _LABEL_PATH.search(file) or stem_of(file) in ("train", "val", "test")
+        sample = source.sample(file).strip()
+        if named_like_labels and sample[:1] + sample[-1:] not in (b"{}", b"[]"):
+            read_text(source.root / file)
+            read_json(source.root / file, object)
+
+
+def _refuse_unknown(source: Source) -> None:
+    """Images whose labels were not understood must not pass for images without labels."""
+    images = source.in_scope(source.images)
+    stems = set(map(stem_of, images))
+    files = source.in_scope(source.files(*_LABEL_SUFFIXES))
+
+    def may_be_labels(file: str) -> bool:
+        if not images or stem_of(file) in stems or _LABEL_PATH.search(file):
+            return bool(source.sample(file).strip())
+        return suffix_of(file) != "txt" and bool(_BOX_WORDS.search(source.sample(file)))
+
+    suspect = next(filter(may_be_labels, files), None)
+    if images and suspect is None:
+        return
+    if suspect is None and (archives := source.in_scope(source.files(*_ARCHIVES))):
+        raise BoxsiftError(f"{source.root / archives[0]} is an archive. Unpack it first.")
+    formats = f"The formats are {', '.join(FORMATS)}."
+    if suspect is None:
+        raise BoxsiftError(f"{source.path} holds no images and no labels. {formats}")
+    path, suffix = source.root / suspect, suffix_of(suspect)
+    if suffix == "xml":
+        read_xml(path)
+    elif suffix not in ("tfrecord", "parquet"):
+        read_text(path)
+    content: Any = read_json(path, object) if suffix == "json" else None
+    if (
+        isinstance(content, list)
+        and content
+        and isinstance(content[0], dict)
+        and "score" in content[0]
+    ):
+        raise BoxsiftError(f"{path} holds a detector's results, not a dataset's labels.")
+    cure = " To read the images without it, give --format images." if images else ""
+    raise BoxsiftError(f"{path} is not in a known format of labels. {formats}{cure}")

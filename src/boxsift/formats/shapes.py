@@ -1,0 +1,35 @@
+"""The upright box round a polygon or a turned rectangle."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from boxsift.formats.json_files import to_number
+
+Corners = tuple[float, float, float, float]
+NO_BOX: Corners = (math.nan,) * 4  # which the builder drops and reports
+
+
+def as_floats(*values: Any) -> list[float]:
+    """NaN for whatever is not a number."""
+    return [math.nan if (number := to_number(value)) is None else number for value in values]
+
+
+def around(points: Any) -> Corners:
+    try:
+        xs, ys = as_floats(*(x for x, *_ in points)), as_floats(*(y for _, y, *_ in points))
+        return (min(xs), min(ys), max(xs), max(ys)) if math.isfinite(sum(xs + ys)) else NO_BOX
+    except (TypeError, ValueError):
+        return NO_BOX
+
+
+def turned(box: Sequence[float], degrees: float, pivot: tuple[float, float]) -> Corners:
+    """Round a box that is turned clockwise, as it looks on screen."""
+    x1, y1, x2, y2 = box
+    if not degrees or not math.isfinite(degrees):
+        return x1, y1, x2, y2
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    offsets = [(x - pivot[0], y - pivot[1]) for x in (x1, x2) for y in (y1, y2)]
+    return around(
+        [(pivot[0] + x * cos - y * sin, pivot[1] + x * sin + y * cos) for x, y in offsets]
+    )
