@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -185,3 +187,16 @@ def test_many_clips_with_the_same_frame_names(make_files, folder):
     dataset = load(make_files(files))
     pairs = dataset.boxes.join(dataset.images, on="image_id").select("class", "width")
     assert dict(pairs.rows()) == {str(n): 10 + n for n in range(12)}
+
+
+def test_exif_time_and_place_become_columns(make_files, problems_of):
+    root, exif = make_files({"a.jpg": SIZE}), Image.Exif()
+    exif[0x8769] = {0x9003: "2020:06:01 12:30:00"}
+    exif[0x8825] = {1: "S", 2: (33.0, 30.0, 0.0), 3: "E", 4: (150.0, 0.0, 0.0)}
+    Image.new("L", SIZE).save(root / "b.jpg", exif=exif)
+    dataset = load(root)
+    assert dataset.images.select("time", "latitude", "longitude").rows() == [
+        (None, None, None),
+        (datetime(2020, 6, 1, 2, 30, tzinfo=UTC), -33.5, 150),
+    ]
+    assert dataset.attributes == () and "estimated from the longitude" in problems_of(dataset)

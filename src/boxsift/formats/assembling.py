@@ -82,7 +82,7 @@ def assemble(
 def leave_out_broken(
     source: Source, images: pl.DataFrame, boxes: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Drops each image whose label file has a `fault`, since its objects are unknown, not absent."""
+    """Drops each image whose label file has a `fault`, as its objects are unknown, not absent."""
     faults = images.select(file="label_file", place="fault").drop_nulls()
     if faults.height == images.height:
         raise BoxsiftError(f"{source.root / faults[0, 'file']} is broken: {faults[0, 'place']}")

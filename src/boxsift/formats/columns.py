@@ -54,7 +54,7 @@ def images_named_like(
 def images_of_rows(
     source: Source, rows: pl.DataFrame, of_image: Sequence[str] = ()
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Parts a table of boxes, each with its `image`, `label_file` and `line`, into the two tables."""
+    """Parts boxes, each with its `image`, `label_file` and `line`, into the two tables."""
     rows = rows.with_columns(pl.when(~pl.col("image").str.contains(_TOTAL)).then("image"))
     nameless = rows.filter(pl.col("image").is_null())
     faults = nameless.select(file="label_file", place=pl.format("line {}", "line"))

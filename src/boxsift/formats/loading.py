@@ -64,10 +64,7 @@ def _read(data: str | PathLike[str], format: str | None) -> Dataset:
         raise BoxsiftError(f"There is no file or folder {os.fspath(data)!r}.")
     source = Source(path)
     with _no_garbage_collection():
-        if format is not None:
-            dataset = read_as(source, format)
-        else:
-            dataset = read_recognised(source)
+        dataset = read_recognised(source) if format is None else read_as(source, format)
     return apply_sidecar(dataset)
 
 

@@ -1,10 +1,11 @@
 """Finds the image file that a label means, however the label spells its path."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import takewhile
+from operator import eq
 from unicodedata import normalize
 
 from boxsift.formats.source import IMAGE_SUFFIXES, folder_of, suffix_of
@@ -123,10 +124,15 @@ def _key(path: str) -> tuple[str, str]:
     return folder, stem if dot and suffix in IMAGE_SUFFIXES else name
 
 
+def _shared(first: list[str], second: list[str]) -> int:
+    """How many parts two paths start with alike."""
+    return sum(takewhile(bool, map(eq, first, second)))
+
+
 def _fit(folder: str, named_folder: str, context: str) -> tuple[int, ...]:
     parts, named = folder.lower().split("/"), named_folder.lower().split("/")
-    shared_end = len(os.path.commonprefix([parts[::-1], named[::-1]])) if named_folder else 0
-    shared_start = len(os.path.commonprefix([parts, context.lower().split("/")]))
+    shared_end = _shared(parts[::-1], named[::-1]) if named_folder else 0
+    shared_start = _shared(parts, context.lower().split("/"))
     words = set(_WORDS.findall(folder.lower()))
     wanted = set(_WORDS.findall(f"{named_folder}/{context}".lower()))
     split, wanted_split = split_of(folder), split_of(f"{context}/{named_folder}")

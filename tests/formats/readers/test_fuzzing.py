@@ -27,7 +27,8 @@ SEEDS = {
         "det.json": {"config": {"categories": [{"name": "car"}]}, "frames": [
             {"name": "a.jpg", "timestamp": 10, "attributes": {"weather": "fog", "lux": 1},
              "size": {"width": 64, "height": 48}, "frameIndex": 0,
-             "labels": [{"id": "1", "category": "car", "box2d": BOX2D, "attributes": {"crowd": 0}}]}]},
+             "labels": [{"id": "1", "category": "car", "box2d": BOX2D,
+                         "attributes": {"crowd": 0}}]}]},
         "info/a.json": {"rideID": "r", "startTime": 15e11, "gps": [{"timestamp": 1, "speed": 2}]}},
     "yolo": {
         "data.yaml": "path: .\ntrain: images\nval: [val.txt]\nnames: {0: car}\nkpt_shape: [1, 3]\n",

@@ -122,8 +122,9 @@ def test_cvat_shapes(make_files, boxes_of, problems_of):
 def test_cvat_tracks(make_files, boxes_of):
     box = '<box frame="{}" outside="{}" xtl="10" ytl="20" xbr="40" ybr="60"/>'
     xml = f"""<annotations><meta><task><id>1</id><name>clip</name><start_frame>0</start_frame>
-      <stop_frame>2</stop_frame><original_size><width>200</width><height>100</height></original_size>
-      </task></meta><track id="4" label="car">{box.format(1, 0)}{box.format(2, 1)}</track></annotations>"""
+      <stop_frame>2</stop_frame><original_size><width>200</width><height>100</height>
+      </original_size></task></meta>
+      <track id="4" label="car">{box.format(1, 0)}{box.format(2, 1)}</track></annotations>"""
     dataset = load(make_files({"annotations.xml": xml, "images/frame_000001.PNG": SIZE}))
     assert boxes_of(dataset) == [("images/frame_000001.PNG", "car", *BOX)]
     assert dataset.images.select("sequence", "frame", "width").rows() == [
@@ -243,7 +244,8 @@ def test_a_tables_other_columns(make_files):
     ],
 )
 def test_hf_imagefolder(make_files, boxes_of, objects):
-    card = "- name: objects\n  dtype:\n    class_label:\n      names:\n        '0': car\n        '1': bus\n"
+    card = "- name: objects\n  dtype:\n    class_label:\n"
+    card += "      names:\n        '0': car\n        '1': bus\n"
     row = {"file_name": "a.jpg", "objects": objects, "height": 100, "altitude": 60}
     files = {"validation/metadata.jsonl": row, "validation/a.jpg": SIZE, "README.md": card}
     dataset = load(make_files(files))

@@ -69,7 +69,7 @@ def test_counts(shared_data, path, format, splits, ignored, classes):
     assert dataset.boxes["ignore"].sum() == ignored
     found = counts(dataset.boxes.filter(~pl.col("ignore"))["class"])
     assert dict.fromkeys(dataset.classes, 0) | found == classes
-    assert all(map(lambda file: file.is_file(), dataset.paths())) != path.startswith("formats")
+    assert all(file.is_file() for file in dataset.paths()) != path.startswith("formats")
 
 
 @pytest.mark.parametrize(
