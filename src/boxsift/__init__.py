@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from boxsift.analyses.evaluate import evaluate as evaluate
     from boxsift.analyses.pool import pool as pool
     from boxsift.analyses.pooling.label_map import apply_pool_map as apply_pool_map
+    from boxsift.analyses.relevance import relevance as relevance
     from boxsift.dataset.model import Dataset as Dataset
     from boxsift.errors import BoxsiftError as BoxsiftError
     from boxsift.formats.loading import load as load
@@ -25,6 +26,7 @@ _HOMES = {
     "apply_pool_map": "analyses.pooling.label_map",
     "convert": "analyses.convert",
     "pool": "analyses.pool",
+    "relevance": "analyses.relevance",
     "stats": "workflows.stats",
 }
 __all__ = list(_HOMES)

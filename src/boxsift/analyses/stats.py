@@ -48,12 +48,7 @@ class Stats(Result):
         if self.classes:
             tables.append(self._class_table())
         tables += [self._attribute_table(name) for name in self.attributes]
-        if self.problems:
-            shown = self.problems[:_PROBLEMS_SHOWN]
-            rows = [[problem.file, problem.message] for problem in shown]
-            note = _more(len(self.problems), len(shown))
-            tables.append(Table("Problems", ["file", "problem"], rows, note))
-        return tables
+        return tables + problem_tables(self.problems)
 
     def _class_table(self) -> Table:
         rows = [
@@ -72,6 +67,13 @@ class Stats(Result):
             shown.append(("(no value)", missing))
         rows = [[value, f"{count:,}", _share(count, self.images)] for value, count in shown]
         return Table(f"Attribute {name}", ["value", "images", "share"], rows, note)
+
+
+def problem_tables(problems: tuple[Problem, ...]) -> list[Table]:
+    """A table of the first few, if there are any."""
+    rows = [[problem.file, problem.message] for problem in problems[:_PROBLEMS_SHOWN]]
+    note = _more(len(problems), len(rows))
+    return [Table("Problems", ["file", "problem"], rows, note)] if rows else []
 
 
 def count(dataset: Dataset) -> Stats:

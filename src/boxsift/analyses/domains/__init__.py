@@ -1,0 +1,1 @@
+"""The parts of `relevance`: the domain thesis's test of which conditions a detector needs."""

@@ -1,0 +1,71 @@
+"""Which values to test, and which images each test may draw from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from boxsift.analyses.conditions import conditions
+from boxsift.dataset.model import Dataset
+from boxsift.errors import BoxsiftError
+
+# A large dataset has far more images than the trials use. Leaving the rest unread keeps the time
+# and the cache in proportion to the sample.
+_MOST_OWN, _MOST_OTHERS, _OTHERS_PER_SAMPLED = 3500, 6000, 2.4
+_VALUES_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Question:
+    attribute: str
+    value: str
+    images: int  # that have the value
+
+
+def with_conditions(dataset: Dataset) -> dict[str, pl.Series]:
+    """Each attribute's conditions, with numbers in bins."""
+    if not dataset.attributes:
+        raise BoxsiftError(
+            f"{dataset.root} has no attributes, so there are no conditions to test. Give them in a "
+            "table with --attributes FILE.csv (an image column, then one column per attribute), or "
+            "take them from the file names with --name-pattern."
+        )
+    return {name: conditions(dataset, name) for name in dataset.attributes}
+
+
+def questions(columns: dict[str, pl.Series], by: str | Sequence[str] | None) -> list[Question]:
+    """Each `ATTRIBUTE` or `ATTRIBUTE=VALUE` of `by`; without any, every value of every attribute."""
+    asked = []
+    for text in [by] if isinstance(by, str) else by or columns:
+        name, _, value = (text, "", "") if text in columns else text.partition("=")
+        attribute = _spelt(name, list(columns), text, "attribute")
+        counts = dict(columns[attribute].drop_nulls().rename("_").value_counts().sort("_").rows())
+        values = [_spelt(value, list(counts), text, f"value of {attribute}")] if value else counts
+        asked += [Question(attribute, each, counts[each]) for each in values]
+    if not asked:
+        raise BoxsiftError("No image has a value for the attributes to test.")
+    return list(dict.fromkeys(asked))
+
+
+def candidates(
+    column: pl.Series, value: str, order: NDArray[np.int64], sample: int
+) -> NDArray[np.int64]:
+    """The rows that a value's test draws from: the first of `order` with it, and without it.
+
+    An image whose condition is unknown is neither.
+    """
+    has_value = (column == value).gather(order)
+    own, others = (order[(has_value == side).fill_null(False).to_numpy()] for side in (True, False))
+    most_others = max(_MOST_OTHERS, int(_OTHERS_PER_SAMPLED * sample))
+    return np.union1d(own[: max(_MOST_OWN, sample)], others[:most_others])
+
+
+def _spelt(typed: str, known: list[str], text: str, kind: str) -> str:
+    """The known name that was meant, whatever the letter case."""
+    alike = [name for name in known if name.casefold() == typed.strip().casefold()]
+    if typed in known or len(alike) == 1:
+        return typed if typed in known else alike[0]
+    listed = ", ".join(known[:_VALUES_LISTED]) + (", …" if len(known) > _VALUES_LISTED else "")
+    raise BoxsiftError(f"--by {text}: there is no {kind} called {typed!r}. There are: {listed}.")

@@ -1,0 +1,134 @@
+"""What `relevance` returns."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from boxsift.analyses.result import Result, Table
+from boxsift.analyses.stats import problem_tables
+from boxsift.dataset.model import Problem
+from boxsift.statistics.effects import Effect
+
+Verdict = Literal["helps", "harms", "no effect", "inconclusive", "too few images"]
+_UNTESTED_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Settings:
+    sample: int  # images, before any shrinking
+    share: float  # of each sample that has the tested value
+    pairs: int
+    redraw: bool  # a new sample for each pair
+    margin: float  # an interval within this of zero is "no effect"
+    seed: int
+    backbone: str
+    size: int
+
+
+@dataclass(frozen=True)
+class ThesisTest:
+    """The thesis's own statistic: each pair scored on its own fold alone."""
+
+    differences: list[float]
+    median: float
+    p: float  # Wilcoxon's signed-rank test
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One value's experiment. Each effect is AP50 with the value in training minus AP50 without."""
+
+    own: Effect | None  # on held-out images that have the value
+    rest: Effect | None  # on those that do not
+    on_values: dict[str, Effect]  # on those of each value of the same attribute
+    classes: dict[str, Effect | None]  # on the value's own images, for each scored class
+    # Classes and sizes ("small boxes") that the twin could not match to within 10%, with the mean
+    # share of their boxes that it lacks; negative if it has extra.
+    unbalanced: dict[str, float]
+    balanced_only: Effect | None  # `own` without the unbalanced classes, if there are any
+    thesis: ThesisTest | None
+    thesis_rest: ThesisTest | None
+    pairs: int
+    training_images: int  # in each arm
+    scored_images: int  # distinct images behind `own`
+    strata: list[str]  # the attributes that the sample was stratified by
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The answer for one value of one attribute."""
+
+    attribute: str
+    value: str
+    images: int
+    verdict: Verdict
+    note: str = ""  # what limits the answer, and what to change
+    images_needed: int | None = None  # with the value, if it has too few
+    corrected_p: float | None = None  # by Holm's method, over all the values tested
+    measurement: Measurement | None = field(default=None, repr=False)
+
+    @property
+    def own(self) -> Effect | None:
+        return self.measurement.own if self.measurement else None
+
+    def to_dict(self) -> dict[str, Any]:
+        values = asdict(self)
+        measured = values.pop("measurement") or {"pairs": 0}
+        own = measured.pop("own", None) or dict.fromkeys(Effect.__dataclass_fields__)
+        return values | own | measured
+
+
+@dataclass(frozen=True)
+class Relevance(Result):
+    """Findings by attribute, largest effect first."""
+
+    results: list[Finding]
+    settings: Settings
+    trials_run: int
+    trials_reused: int
+    problems: tuple[Problem, ...] = field(repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "results": [finding.to_dict() for finding in self.results],
+            "trials": {"run": self.trials_run, "reused": self.trials_reused},
+            "settings": asdict(self.settings),
+            "problems": [asdict(problem) for problem in self.problems],
+        }
+
+    def tables(self) -> list[Table]:
+        rows = [
+            [
+                f.attribute,
+                f.value,
+                f"{f.images:,}",
+                points(f.own.effect),
+                interval(f.own),
+                f.verdict,
+            ]
+            for f in self.results
+            if f.own
+        ]
+        notes = [
+            "Effect: points of AP50 on a value's own held-out images, trained with it minus without.",
+            *(f"{f.attribute} = {f.value}: {f.note}" for f in self.results if f.own and f.note),
+        ]
+        columns = ["attribute", "value", "images", "effect", "95% interval", "verdict"]
+        tables = [Table("Which conditions must be in training?", columns, rows, "\n".join(notes))]
+        untested = [
+            [f.attribute, f.value, f"{f.images:,}", f.note] for f in self.results if not f.own
+        ]
+        if untested:
+            more = len(untested) - _UNTESTED_SHOWN
+            note = f"And {more:,} more; --json lists them all." if more > 0 else ""
+            columns = ["attribute", "value", "images", "what it would take"]
+            tables.append(Table("Too few images", columns, untested[:_UNTESTED_SHOWN], note))
+        return tables[0 if rows else 1 :] + problem_tables(self.problems)
+
+
+def points(ap: float) -> str:
+    """A difference in AP as people read it."""
+    return f"{100 * ap:+z.1f}"
+
+
+def interval(effect: Effect) -> str:
+    return f"{points(effect.low)} to {points(effect.high)}"

@@ -1,0 +1,54 @@
+"""From measurements to verdicts."""
+
+from boxsift.analyses.domains.questions import Question
+from boxsift.analyses.domains.results import Finding, Measurement, Verdict, interval, points
+from boxsift.experiments.comparison import FEWEST_GROUPS
+from boxsift.statistics.effects import LEVEL, Effect, holm
+
+LEARNED_NOTHING = 0.02  # AP50 that neither arm reaches
+
+
+def judge(measured: dict[Question, Measurement], margin: float) -> list[Finding]:
+    """A finding for each. They are judged together, because each is one more chance of a fluke."""
+    tested = {question: m.own for question, m in measured.items() if m.own}
+    corrected = dict(zip(tested, holm([effect.p for effect in tested.values()]), strict=True))
+    findings = []
+    for question, measurement in measured.items():
+        verdict: Verdict
+        if question in tested:
+            verdict, note = _verdict(tested[question], corrected[question], margin)
+            note = " ".join(filter(None, [note, _imbalance(measurement)]))
+        else:
+            verdict, note = "too few images", f"Needs boxes in at least {FEWEST_GROUPS} groups."
+        findings.append(
+            Finding(
+                question.attribute, question.value, question.images, verdict, note,
+                corrected_p=corrected.get(question), measurement=measurement,
+            )
+        )  # fmt: skip
+    return findings
+
+
+def _verdict(effect: Effect, corrected_p: float, margin: float) -> tuple[Verdict, str]:
+    best = max(effect.ap50_with, effect.ap50_without)
+    if best < LEARNED_NOTHING:
+        return "inconclusive", (
+            f"The probe learned next to nothing (AP50 {100 * best:.1f}). Check that the boxes sit "
+            "on their objects; then raise --size if the objects are tiny, or --sample."
+        )
+    if corrected_p < 1 - LEVEL:
+        return "helps" if effect.effect > 0 else "harms", ""
+    if -margin <= effect.low and effect.high <= margin:
+        return "no effect", ""
+    return "inconclusive", ""
+
+
+def _imbalance(measurement: Measurement) -> str:
+    if not measurement.unbalanced:
+        return ""
+    names = list(measurement.unbalanced)
+    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    note = f"The twin's box counts could not be matched for {listed}"
+    if rest := measurement.balanced_only:
+        return f"{note}; over the other classes the effect is {points(rest.effect)} ({interval(rest)})."
+    return f"{note}, which may be part of the effect."

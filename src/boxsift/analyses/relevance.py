@@ -1,0 +1,154 @@
+"""`relevance`: which conditions must be in the training data? (Domain thesis, §3.2.)"""
+
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import islice
+from os import PathLike
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from boxsift.analyses.domains.experiment import Experiment
+from boxsift.analyses.domains.questions import Question, candidates, questions, with_conditions
+from boxsift.analyses.domains.results import Finding, Measurement, Relevance, Settings
+from boxsift.analyses.domains.verdicts import judge
+from boxsift.dataset.model import Dataset
+from boxsift.errors import BoxsiftError
+from boxsift.experiments.answers import recall, remember
+from boxsift.experiments.comparison import FEWEST_GROUPS
+from boxsift.experiments.images import stable_order
+from boxsift.experiments.lab import Lab
+from boxsift.formats.loading import ReadOptions, load
+from boxsift.sampling.twins import SMALLEST_SAMPLE
+
+USUAL_SAMPLE, LARGEST_USUAL_SAMPLE = 0.25, 2500
+MOST_PAIRS = 200
+
+
+class RelevanceOptions(ReadOptions, total=False):
+    """The keywords of `relevance`, for functions that pass them on."""
+
+    by: str | Sequence[str] | None
+    sample: float | None
+    share: float
+    pairs: int
+    redraw: bool
+    margin: float
+    seed: int
+    backbone: str | None
+    size: int | None
+    device: str | None
+
+
+def relevance(
+    data: Dataset | str | PathLike[str],
+    *,
+    by: str | Sequence[str] | None = None,
+    sample: float | None = None,
+    share: float = 0.29,
+    pairs: int = 10,
+    redraw: bool = True,
+    margin: float = 0.01,
+    seed: int = 0,
+    backbone: str | None = None,
+    size: int | None = None,
+    device: str | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Relevance:
+    """Measure what a detector loses on each condition when it never trains on it.
+
+    For each value, `pairs` pairs of probes are trained: one on a stratified sample in which
+    `share` of the images have the value, and one on a twin in which those are replaced by others
+    with as many boxes. Both are scored on images from groups that neither saw. A `test` split is
+    left alone unless `split` names it.
+
+    `by` is `ATTRIBUTE` or `ATTRIBUTE=VALUE`, or several; by default everything is tested. `sample`
+    is a share of the images: by default a quarter, but at most 2,500. `redraw=False` keeps one
+    sample for all pairs, as the thesis does. An effect whose interval lies within `margin` of
+    zero, in AP50 from 0 to 1, is "no effect".
+
+    >>> relevance("bdd100k", by="timeofday=night").results[0].verdict  # doctest: +SKIP
+    'helps'
+    """
+    _check(sample, share, pairs, margin, seed)
+    dataset = load(data, **reading)
+    if reading.get("split") is None:
+        dataset = _without_test_split(dataset)
+    columns = with_conditions(dataset)
+    asked = questions(columns, by)
+    sampled = round(len(dataset) * (sample or USUAL_SAMPLE))
+    sampled = max(SMALLEST_SAMPLE, sampled if sample else min(sampled, LARGEST_USUAL_SAMPLE))
+
+    order, is_used = stable_order(dataset), np.zeros(len(dataset), bool)
+    for question in asked:
+        is_used[candidates(columns[question.attribute], question.value, order, sampled)] = True
+    lab = Lab(dataset.filter(pl.Series(is_used)), backbone=backbone, size=size, device=device)
+    kept = dataset.images["image_id"].is_in(lab.dataset.images["image_id"].implode())
+    columns = {name: column.filter(kept) for name, column in columns.items()}
+    settings = Settings(
+        sampled, share, pairs, redraw, margin, seed, lab.settings.backbone, lab.settings.size
+    )
+
+    findings, experiments = [], []
+    for question in asked:
+        rows = candidates(columns[question.attribute], question.value, lab.order, sampled)
+        experiment = Experiment(lab, question, columns, rows, settings)
+        if obstacle := experiment.obstacle():
+            findings.append(Finding(*vars(question).values(), "too few images", *obstacle))
+        else:
+            experiments.append(experiment)
+    findings += judge(_measure(lab, experiments), margin)
+    attributes = [question.attribute for question in asked]
+    findings.sort(
+        key=lambda f: (attributes.index(f.attribute), -f.own.effect if f.own else 2, -f.images)
+    )
+    return Relevance(findings, settings, lab.trials_run, lab.trials_reused, lab.dataset.problems)
+
+
+def _measure(lab: Lab, experiments: list[Experiment]) -> dict[Question, Measurement]:
+    measured, waiting = {}, []
+    for experiment in experiments:
+        if measurement := recall(experiment.key, Measurement):
+            measured[experiment.question] = measurement
+            lab.trials_reused += 2 * measurement.pairs
+        else:
+            waiting.append((experiment, experiment.trials()))
+    with closing(lab.run([trial for _, trials in waiting for trial in trials])) as detections:
+        for experiment, trials in waiting:
+            measurement = experiment.measure(list(islice(detections, len(trials))))
+            measured[experiment.question] = remember(experiment.key, measurement)
+    return {experiment.question: measured[experiment.question] for experiment in experiments}
+
+
+def _without_test_split(dataset: Dataset) -> Dataset:
+    usable = dataset.filter(pl.col("split").ne_missing("test"))
+    if len(dataset) and not len(usable):
+        raise BoxsiftError(
+            f"{dataset.root} holds only a test split, which is never trained on unless you ask. "
+            "To ask, give --split test."
+        )
+    return usable
+
+
+def _check(sample: float | None, share: float, pairs: int, margin: float, seed: int) -> None:
+    rules = [
+        (
+            "sample",
+            sample,
+            sample is None or 0 < sample <= 1,
+            "a share of the images, such as 0.25 or 25%",
+        ),
+        ("share", share, 0 < share < 1, "above 0 and below 1, such as 0.29 or 29%"),
+        (
+            "pairs",
+            pairs,
+            FEWEST_GROUPS <= pairs <= MOST_PAIRS,
+            f"from {FEWEST_GROUPS} to {MOST_PAIRS}",
+        ),
+        ("margin", margin, 0 < margin < 1, "AP50 from 0 to 1, so one point is 0.01 or 1%"),
+        ("seed", seed, seed >= 0, "0 or more"),
+    ]
+    for name, given, is_fine, wanted in rules:
+        if not is_fine:
+            raise BoxsiftError(f"--{name} is {given}; it must be {wanted}.")

@@ -1,0 +1,111 @@
+"""Scores pairs of trials against each other, on any subset of their images and classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxsift.boxes import Detections, Truth
+from boxsift.statistics.effects import Effect, influence, paired_effect
+from boxsift.statistics.matching import HIT, NOT_COUNTED, outcomes
+from boxsift.statistics.precision import average_precision, best_first, tally
+
+FEWEST_GROUPS = 5  # fewer give no interval worth the name
+
+
+@dataclass(frozen=True, eq=False)
+class _Ranking:
+    """One arm's detections of one class, from all pairs, best first."""
+
+    outcome: NDArray[np.int8]
+    unit: NDArray[np.int32]
+
+    def within(self, units: NDArray[np.bool_]) -> "_Ranking":
+        kept = units[self.unit]
+        return _Ranking(self.outcome[kept], self.unit[kept])
+
+
+class Comparison:
+    """A *unit* is one image as scored by one pair; `image` and `pair` describe the units.
+
+    Each arm's AP50 is that of all its units taken together. Averaging over pairs instead would
+    let a class with three boxes in one fold swing the mean.
+    """
+
+    def __init__(
+        self,
+        truth: Truth,
+        groups: NDArray[np.int64],
+        classes: Sequence[int],
+        validation: Sequence[NDArray[np.int64]],
+        arms: Sequence[Sequence[Detections]],
+    ) -> None:
+        """`validation` has each pair's rows, and `arms` each pair's detections, with and without."""
+        self.image = np.concatenate(validation)
+        self.pair = np.repeat(np.arange(len(validation)), [len(rows) for rows in validation])
+        self._group = groups[self.image]
+        objects = truth.take(~truth.ignore)
+        self._true_boxes = tally(
+            objects.image, objects.label, (len(groups), int(truth.label.max()) + 1)
+        )[self.image]
+        starts = np.searchsorted(self.pair, np.arange(len(validation)))
+        self._rankings = []
+        for arm in arms:
+            outcome = np.concatenate([outcomes(truth, found) for found in arm])
+            label, score = (
+                np.concatenate([getattr(found, name) for found in arm])
+                for name in ("label", "score")
+            )
+            unit = np.concatenate(
+                [
+                    start + np.searchsorted(rows, found.image)
+                    for start, rows, found in zip(starts, validation, arm, strict=True)
+                ]
+            )
+            rankings = {}
+            for wanted in classes:
+                at = np.flatnonzero((label == wanted) & (outcome != NOT_COUNTED))
+                at = at[best_first(score[at])]
+                rankings[wanted] = _Ranking(outcome[at], unit[at])
+            self._rankings.append(rankings)
+
+    def effect(self, units: NDArray[np.bool_], classes: Sequence[int]) -> Effect | None:
+        """With minus without, over those classes that occur. None if there is too little to say."""
+        classes = self._present(units, classes)
+        with_boxes = units & self._true_boxes[:, classes].any(axis=1)
+        if len(np.unique(self._group[with_boxes])) < FEWEST_GROUPS or np.ptp(self.pair[units]) == 0:
+            return None
+        scores, influences = np.zeros(2), np.zeros((2, len(units)))
+        for label in classes:
+            true_boxes = self._true_boxes[:, label] * units
+            for arm, rankings in enumerate(self._rankings):
+                ranking = rankings[label].within(units)
+                scores[arm] += average_precision(ranking.outcome, true_boxes.sum())
+                influences[arm] += influence(ranking.outcome == HIT, ranking.unit, true_boxes)
+        ap50_with, ap50_without = (scores / len(classes)).tolist()
+        difference = (influences[0] - influences[1])[units] / len(classes)
+        return paired_effect(
+            ap50_with, ap50_without, difference, self.pair[units], self._group[units]
+        )
+
+    def differences(self, units: NDArray[np.bool_], classes: Sequence[int]) -> list[float]:
+        """With minus without for each pair on its own, where its units hold any of the classes."""
+        differences = []
+        for pair in np.unique(self.pair[units]):
+            own = units & (self.pair == pair)
+            scores = [
+                [
+                    average_precision(
+                        rankings[label].within(own).outcome, self._true_boxes[own, label].sum()
+                    )
+                    for rankings in self._rankings
+                ]
+                for label in self._present(own, classes)
+            ]
+            if scores:
+                differences.append(float(np.mean([first - second for first, second in scores])))
+        return differences
+
+    def _present(self, units: NDArray[np.bool_], classes: Sequence[int]) -> list[int]:
+        return [label for label in classes if self._true_boxes[units, label].any()]

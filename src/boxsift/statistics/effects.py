@@ -1,0 +1,89 @@
+"""A difference in AP50 between two ways of training, with an interval.
+
+Two things make it uncertain: which images were scored, and what each training happened to draw and
+learn. Both are estimated from each scored image's influence on the difference, clustered both by
+group and by pair of trainings (the two-way clustering of Cameron, Gelbach and Miller).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+LEVEL = 0.95
+
+
+@dataclass(frozen=True)
+class Effect:
+    """In AP50 from 0 to 1. The interval and `p` are not corrected for other tests."""
+
+    effect: float
+    low: float
+    high: float
+    p: float
+    ap50_with: float
+    ap50_without: float
+
+
+def influence(
+    hits: NDArray[np.bool_], unit: NDArray[np.integer], true_boxes: NDArray[np.integer]
+) -> NDArray[np.float64]:
+    """How fast one class's AP changes with the weight of each unit, such as an image.
+
+    `hits` and `unit` describe the detections, best first; `true_boxes` is each unit's count. This
+    is the derivative of uninterpolated AP, since COCO's interpolated one moves in steps.
+    """
+    ranks = np.arange(1, len(hits) + 1)
+    precision, total = np.cumsum(hits) / ranks, true_boxes.sum()
+
+    def from_here_on(values: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.cumsum(values[::-1])[::-1]
+
+    slopes = hits * (precision + from_here_on(hits / ranks)) - from_here_on(
+        hits * precision / ranks
+    )
+    ap = precision[hits].sum() / total
+    return (np.bincount(unit, slopes, len(true_boxes)) - ap * true_boxes) / total
+
+
+def paired_effect(
+    ap50_with: float, ap50_without: float, influences: NDArray[np.float64],
+    pair: NDArray[np.integer], group: NDArray[np.integer],
+) -> Effect:  # fmt: skip
+    """From each unit's influence on the difference. Needs two pairs and two groups at least."""
+    from scipy.special import stdtr, stdtrit
+
+    pair, group = (np.unique(codes, return_inverse=True)[1] for codes in (pair, group))
+    cell = np.unique(pair * (group.max() + 1) + group, return_inverse=True)[1]
+    by_pair, by_group, by_cell = (
+        _clustered_variance(influences, codes) for codes in (pair, group, cell)
+    )
+    # Noise that belongs to one group under one pair is in both sums, and must count only once.
+    variance = max(by_pair + by_group - by_cell, by_pair, by_group)
+    # Satterthwaite's degrees of freedom. Unequal groups count for fewer (Kish's formula).
+    sizes = np.bincount(group)
+    groups = max(2, sizes.sum() ** 2 / (sizes**2).sum())
+    effect = ap50_with - ap50_without
+    if variance == 0:  # Nothing was found by either, so the data bound nothing.
+        return Effect(effect, -1.0, 1.0, 1.0, ap50_with, ap50_without)
+    freedom = variance**2 / (by_pair**2 / pair.max() + (variance - by_pair) ** 2 / (groups - 1))
+    freedom, error = min(freedom, groups - 1), np.sqrt(variance)
+    reach = float(stdtrit(freedom, (1 + LEVEL) / 2) * error)
+    p = float(2 * stdtr(freedom, -abs(effect) / error))
+    return Effect(
+        effect, max(-1.0, effect - reach), min(1.0, effect + reach), p, ap50_with, ap50_without
+    )
+
+
+def _clustered_variance(influences: NDArray[np.float64], cluster: NDArray[np.integer]) -> float:
+    totals = np.bincount(cluster, influences)
+    return float(len(totals) * totals.var(ddof=1))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """P-values corrected so that the chance of any false claim among them stays at the level."""
+    p = np.asarray(p_values, float)
+    order, corrected = np.argsort(p), np.empty(len(p))
+    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
+    return corrected.tolist()

@@ -1,0 +1,61 @@
+"""Where tensors live, in which precision, and how work is spread over the cores."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import torch
+
+from boxsift.errors import BoxsiftError
+
+MOST_WORKERS = 16  # beyond this, threads only wait for Python's lock
+
+
+@dataclass(frozen=True)
+class Device:
+    place: torch.device
+    dtype: torch.dtype
+    _stopping: threading.Event = field(default_factory=threading.Event, compare=False)
+
+    @classmethod
+    def choose(cls, name: str | None = None) -> Self:
+        """CUDA when present, else the CPU; bfloat16 only where the hardware has it."""
+        try:
+            place = torch.device((name or ("cuda" if torch.cuda.is_available() else "cpu")).lower())
+            torch.ones(1, device=place).item()
+        except (RuntimeError, AssertionError, ImportError) as error:
+            raise BoxsiftError(
+                f"--device {name}: PyTorch cannot use this device here. Leave the option out, "
+                "or give cpu, cuda or cuda:N."
+            ) from error
+        if place.type == "cuda":
+            has_bfloat16 = torch.cuda.get_device_capability(place)[0] >= 8
+        else:  # Without the instructions bfloat16 is emulated, and slower than float32.
+            has_bfloat16 = place.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        return cls(place, torch.bfloat16 if has_bfloat16 else torch.float32)
+
+    @contextmanager
+    def workers(self) -> Iterator[Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]]:
+        """Yield a `map` that runs each job on one core.
+
+        Small jobs side by side beat one job on all cores, and give the same numbers however many
+        cores there are.
+        """
+        cores = torch.get_num_threads()
+        self._stopping.clear()
+        pool = ThreadPoolExecutor(min(cores, MOST_WORKERS), "boxsift", torch.set_num_threads, (1,))
+        try:
+            yield pool.map
+        finally:
+            self._stopping.set()
+            pool.shutdown(cancel_futures=True)
+            self._stopping.clear()
+            torch.set_num_threads(cores)
+
+    def stop_if_asked(self) -> None:
+        """Long jobs call this often, so that Ctrl-C need not wait for them."""
+        if self._stopping.is_set():
+            raise CancelledError
