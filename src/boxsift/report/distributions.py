@@ -18,6 +18,7 @@ from boxsift.report.style import BLUE, INK, ORANGE, SKY, inline_svg, label, new_
 
 _CLASSES, _VALUES, _COMBINATIONS, _ATTRIBUTES, _AREAS = 30, 15, 20, 12, 3
 _SIZE_COLOURS = (ORANGE, SKY, BLUE)
+_NARROW, _WIDE = 5, 9  # inches: half of a page's width, and all of it
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class Chart:
     def svg(self) -> str:
         """The chart as an `<svg>` element."""
         return inline_svg(self.figure, self.caption)
+
+    @property
+    def is_wide(self) -> bool:
+        return self.figure.get_figwidth() > _NARROW
 
 
 @styled()
@@ -58,7 +63,7 @@ def _objects_per_image(dataset: Dataset) -> Chart:
     step, median = math.ceil((shown.max() + 1) / 100), float(np.median(counts))
     heights = np.bincount(shown // step)
     beyond = f" ({len(counts) - len(shown):,} images have more, up to {counts.max():,})"
-    figure = new_figure()
+    figure = new_figure(_NARROW, 2.4)
     axes = figure.subplots()
     axes.stairs(heights, np.arange(len(heights) + 1) * step - 0.5, fill=True, color=BLUE)
     axes.axvline(median, color=ORANGE, label=f"median {median:g}")
@@ -77,7 +82,7 @@ def _objects_per_image(dataset: Dataset) -> Chart:
 
 def _classes(stats: Stats) -> Chart:
     names = sorted(stats.classes, key=lambda name: -stats.classes[name])[:_CLASSES]
-    figure = _bar_figure(len(names), width=8, margin=1.2)
+    figure = _bar_figure(len(names), width=_WIDE, margin=1.2)
     totals, shares = figure.subplots(1, 2, sharey=True, width_ratios=(2, 1))
     _bars(totals, list(map(label, names)), [stats.classes[name] for name in names], stats.boxes)
     totals.set_title("Boxes per class")
@@ -100,7 +105,7 @@ def _attribute(file_name: str, name: str, stats: Stats) -> Chart:
     axes = figure.subplots()
     _bars(axes, list(map(label, values[:_VALUES])), counts[:_VALUES], stats.images)
     axes.set(title=f"Images by {label(name)}", xlabel=_rest(counts, _VALUES, "values", "images"))
-    return Chart(file_name, f"Images for each value of {name}.", figure)
+    return Chart(file_name, f"Images for each value of {label(name)}.", figure)
 
 
 def _combinations(dataset: Dataset, attributes: list[str]) -> Chart:
@@ -113,12 +118,12 @@ def _combinations(dataset: Dataset, attributes: list[str]) -> Chart:
         " · ".join(label(value, 60 // len(attributes)) for value in combination)
         for combination, _ in rows[:_COMBINATIONS]
     ]
-    figure = _bar_figure(len(names), width=8)
+    figure = _bar_figure(len(names), width=_WIDE)
     axes = figure.subplots()
     _bars(axes, names, counts[:_COMBINATIONS], len(dataset))
     axes.set_title("Images by combination")
     axes.set_xlabel(_rest(counts, _COMBINATIONS, "combinations", "images"))
-    caption = f"The {len(rows):,} combinations of {', '.join(attributes)} that occur."
+    caption = f"The {len(rows):,} combinations of {', '.join(map(label, attributes))} that occur."
     return Chart("combinations", caption, figure)
 
 
@@ -147,7 +152,7 @@ def _locations(places: pl.DataFrame) -> Chart:
     return Chart("locations", caption, figure)
 
 
-def _bar_figure(bars: int, width: float = 7, margin: float = 0.7) -> Figure:
+def _bar_figure(bars: int, width: float = _NARROW, margin: float = 0.7) -> Figure:
     return new_figure(width, margin + 0.24 * bars)
 
 

@@ -16,6 +16,7 @@ from typing import Any
 import matplotlib.style
 from matplotlib.figure import Figure
 
+from boxsift.report.paths import last_folder
 from boxsift.report.text import printable
 
 BLUE, ORANGE, GREEN, VERMILION = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -64,12 +65,20 @@ def new_figure(width: float = 7, height: float = 3) -> Figure:
 
 def label(text: str, length: int = 32) -> str:
     """A user's name for a plot: printable, and cut in the middle to about `length` letters."""
-    text = printable(text)
-    width = sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+    # A name from the file system may hold bytes that are not UTF-8.
+    text = printable(last_folder(text)).encode(errors="backslashreplace").decode()
+    width = text_width(text)
     if width <= length:
         return text
     half = max(1, (length - 1) * len(text) // width // 2)
     return f"{text[:half]}…{text[-half:]}"
+
+
+def text_width(text: str) -> int:
+    """In letters, of which an East Asian one counts for two."""
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
 
 
 @styled()

@@ -1,0 +1,117 @@
+"""Turns findings into what to do about them, claiming no more than each verdict and interval."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Literal
+
+from boxsift.analyses.domains.results import Finding, Measurement, Relevance, Settings
+from boxsift.analyses.domains.verdicts import LEARNED_NOTHING
+from boxsift.analyses.relevance import MOST_PAIRS
+from boxsift.dataset.problems import counted
+from boxsift.report.numbers import percent, plain, with_interval
+from boxsift.report.style import label
+
+Action = Literal["collect", "keep", "check", "replaceable", "undecided", "untested"]
+
+_ACTIONS: dict[str, Action] = {
+    "helps": "keep",
+    "harms": "check",
+    "no effect": "replaceable",
+    "inconclusive": "undecided",
+    "too few images": "untested",
+}
+_RARE = 0.5  # of the share that the test trained with
+_SPARE = 1.5  # with fewer times the images that one training takes, each takes nearly all
+
+
+@dataclass(frozen=True)
+class Advice:
+    finding: Finding
+    action: Action
+    share: float  # of the images that could be trained on
+    text: str
+
+
+def advise(relevance: Relevance, images: int) -> dict[Action, list[Advice]]:
+    """Each action's findings, the most useful first. `images` is how many could be trained on."""
+    advice: dict[Action, list[Advice]] = {}
+    for finding in sorted(relevance.results, key=_usefulness):
+        each = _advice(finding, finding.images / max(images, 1), relevance.settings)
+        advice.setdefault(each.action, []).append(each)
+    return advice
+
+
+def headline(findings: list[Finding]) -> str:
+    """The study in a sentence or two."""
+    verdicts = Counter(finding.verdict for finding in findings)
+    tested = len(findings) - verdicts["too few images"]
+    if not tested:
+        return "No condition has enough images to be tested."
+    helps, harms = verdicts["helps"], verdicts["harms"]
+    of = f"{counted(tested, 'condition')} tested"
+    if not helps and not harms:
+        if verdicts["inconclusive"]:
+            return f"Of {of}, none was shown to matter; {verdicts['inconclusive']:,} undecided."
+        return f"Of {of}, none needs images of its own in training: others do as well."
+    counts = [
+        f"{count:,} {verb}{'s' * (count == 1)}"
+        for count, verb in [(helps, "help"), (harms, "harm")]
+        if count
+    ]
+    top = min((f for f in findings if f.verdict in ("helps", "harms")), key=_usefulness)
+    assert top.own
+    return (
+        f"Of {of}, {' and '.join(counts)}. Training on {label(top.attribute, 40)} = "
+        f"{label(top.value, 40)} {'is worth' if top.verdict == 'helps' else 'costs'} "
+        f"{plain(top.own.effect)} points of AP50 on such images."
+    )
+
+
+def _usefulness(finding: Finding) -> tuple[bool, float]:
+    """Decided before undecided, then by size; the untested by how near they are to a test."""
+    is_decided = finding.verdict in ("helps", "harms")
+    return not is_decided, -abs(finding.own.effect) if finding.own else 1 / (1 + finding.images)
+
+
+def _advice(finding: Finding, share: float, settings: Settings) -> Advice:
+    action, own, measured = _ACTIONS[finding.verdict], finding.own, finding.measurement
+    if not own or not measured or max(own.ap50_with, own.ap50_without) < LEARNED_NOTHING:
+        return Advice(finding, action, share, "")  # its note says it all
+    is_small = max(-own.low, own.high) <= settings.margin
+    if action == "keep" and is_small:
+        text = "The gain is real but within the margin. Keep these images; do not pay for more."
+    elif action == "keep" and share < _RARE * settings.share:
+        action = "collect"
+        text = (
+            f"Only {percent(share)} of your images have it, against {percent(settings.share)} in "
+            "the test. Keep them all, and look here first when you collect."
+        )
+    elif action == "keep":
+        text = f"{percent(share)} of your images have it. Keep them in any subset you train on."
+    elif action == "check":
+        text = "Look for wrong or missing boxes in these images before you drop any."
+        text += " The loss is real but within the margin." * is_small
+    elif action == "undecided":
+        text = _to_decide(finding, measured, settings)
+    else:
+        text = ""
+    if (rest := measured.rest) and (rest.low > 0 or rest.high < 0):
+        text += f" On the other images the effect is {with_interval(rest)}, before correction."
+    return Advice(finding, action, share, text.strip())
+
+
+def _to_decide(finding: Finding, measured: Measurement, settings: Settings) -> str:
+    own = finding.own
+    assert own
+    lean = ""
+    if own.low > 0 or own.high < 0:
+        towards = "helping" if own.low > 0 else "harming"
+        lean = f"Leans towards {towards}, but with this many tests that may be chance. "
+    if measured.pairs < settings.pairs:
+        return f"{lean}Add images from more groups: its own fill only {measured.pairs} folds."
+    is_scarce = finding.images < _SPARE * settings.share * measured.training_images
+    if is_scarce:
+        return f"{lean}Add images with it: each training already takes most of those there are."
+    if settings.pairs >= MOST_PAIRS:
+        return f"{lean}Add images with it."
+    return f"{lean}Run again with --pairs {min(2 * settings.pairs, MOST_PAIRS)}, or add images."

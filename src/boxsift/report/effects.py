@@ -1,0 +1,107 @@
+"""Lays effects out: the forest plots' axis, and the tables of value against value and class."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Self
+
+from matplotlib.ticker import MaxNLocator
+
+from boxsift.analyses.domains.results import Finding
+from boxsift.statistics.effects import Effect
+
+MOST_ROWS = 120
+_MOST_CELLS = 4000  # in each of the two kinds of table
+_BLOCK = 8  # columns that fit a sheet of paper
+_REACH = 3  # times the largest effect or the usual interval; past it an interval ends in an arrow
+_ORDER = ("helps", "harms", "inconclusive", "no effect")
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One scale for every forest plot of a page, so that lengths can be compared."""
+
+    low: float
+    high: float
+    ticks: list[float]
+
+    @classmethod
+    def spanning(cls, findings: Sequence[Finding], margin: float) -> Self:
+        measured = [finding.measurement for finding in findings if finding.measurement]
+        effects = [e for m in measured for e in (m.own, m.rest, m.balanced_only) if e]
+        usual = median([(e.high - e.low) / 2 for e in effects] or [0.0])
+        reach = _REACH * max(margin, usual, *(abs(e.effect) for e in effects))
+        ends = [end for e in effects for end in (e.low, e.effect, e.high) if abs(end) <= reach]
+        low, high = min([-1.3 * margin, *ends]), max([1.3 * margin, *ends])
+        room = 0.05 * (high - low)
+        ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high)
+        return cls(low - room, high + room, [float(t) for t in ticks if low <= t <= high])
+
+    def at(self, value: float) -> str:
+        """The value's place across the plot, held within it."""
+        return f"{min(max((value - self.low) / (self.high - self.low), 0), 1):.2%}"
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Effects by finding and column, in blocks of columns. A block has only rows with effects."""
+
+    blocks: list[tuple[list[str], list[tuple[Finding, list[Effect | None]]]]]
+    columns_left_out: int
+
+
+def foremost(findings: Sequence[Finding], most: int) -> list[Finding]:
+    """Those with an effect, in their order. If there are too many, the decided and the largest."""
+    ranks = {
+        place: (_ORDER.index(finding.verdict) // 2, -abs(finding.own.effect))
+        for place, finding in enumerate(findings)
+        if finding.own
+    }
+    return [findings[place] for place in sorted(sorted(ranks, key=ranks.__getitem__)[:most])]
+
+
+def by_attribute(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+    grouped: dict[str, list[Finding]] = {}
+    for finding in findings:
+        grouped.setdefault(finding.attribute, []).append(finding)
+    return grouped
+
+
+def class_grid(findings: Sequence[Finding], boxes: Mapping[str, int]) -> Grid:
+    """Each value against each scored class, the commonest first."""
+    rows = [(f, f.measurement.classes) for f in findings if f.measurement]
+    scored = {name for _, effects in rows for name, effect in effects.items() if effect}
+    return _grid(rows, sorted(scored, key=lambda name: (-boxes.get(name, 0), name)), len(rows))
+
+
+def cross_grids(findings: Sequence[Finding]) -> dict[str, Grid]:
+    """For each attribute, value removed against value tested, in one order to give a diagonal."""
+    grids = {}
+    for attribute, values in by_attribute(findings).items():
+        rows = [(f, f.measurement.on_values) for f in values if f.measurement]
+        scored = Counter(name for _, effects in rows for name in effects)
+        removed = [finding.value for finding in values if finding.value in scored]
+        if scored:
+            grids[attribute] = _grid(rows, list(dict.fromkeys([*removed, *scored])), len(findings))
+    return grids
+
+
+def shade(effect: Effect, margin: float) -> str:
+    """A cell's CSS classes: tinted only if its interval excludes zero, and deeper if it is large."""
+    if effect.low <= 0 <= effect.high:
+        return "flat"
+    depth = 1 + sum(abs(effect.effect) > times * margin for times in (1, 3))
+    return f"{'gain' if effect.effect > 0 else 'loss'} depth-{depth}"
+
+
+def _grid(
+    rows: Sequence[tuple[Finding, Mapping[str, Effect | None]]], columns: list[str], all_rows: int
+) -> Grid:
+    shown = columns[: max(_BLOCK, _MOST_CELLS // max(all_rows, 1))]
+    blocks = []
+    for start in range(0, len(shown), _BLOCK):
+        names = shown[start : start + _BLOCK]
+        cells = [(finding, [effects.get(name) for name in names]) for finding, effects in rows]
+        blocks.append((names, [row for row in cells if any(row[1])]))
+    return Grid(blocks, len(columns) - len(shown))
