@@ -12,13 +12,13 @@ from the operating system where it has `os.wait4`.
 import argparse
 import contextlib
 import json
-import os
-import subprocess
 import sys
 import tempfile
 import time
 from importlib import import_module
 from pathlib import Path
+
+from processes import run
 
 PEERS = ("ultrafast_pycocotools", "hotcoco")
 TARGET = 2.0  # times the fastest peer, per call
@@ -102,23 +102,6 @@ def work(tool, *folders):
             figures = score(tool, Path(folder))
             seconds = time.perf_counter() - start
     print("\n" + json.dumps({"seconds": seconds, "figures": figures}))
-
-
-def run(*arguments):
-    """What a fresh Python prints, its seconds, and its peak memory in MB."""
-    start, peak = time.perf_counter(), float("nan")
-    command = [sys.executable, *map(str, arguments)]
-    with tempfile.TemporaryFile() as errors:
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True) as process:
-            output = process.stdout.read()
-            if hasattr(os, "wait4"):
-                _, status, usage = os.wait4(process.pid, 0)
-                process.returncode = os.waitstatus_to_exitcode(status)
-                peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        if process.returncode:
-            errors.seek(0)
-            sys.exit(f"{command} failed:\n{errors.read().decode(errors='replace')}")
-    return output, time.perf_counter() - start, peak
 
 
 def measure(small, large, repeats):

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from boxsift.analyses.cache import cache as cache
     from boxsift.analyses.convert import convert as convert
     from boxsift.analyses.evaluate import evaluate as evaluate
     from boxsift.analyses.pool import pool as pool
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
     from boxsift.dataset.model import Dataset as Dataset
     from boxsift.errors import BoxsiftError as BoxsiftError
     from boxsift.formats.loading import load as load
+    from boxsift.workflows.demo import demo as demo
     from boxsift.workflows.stats import stats as stats
+    from boxsift.workflows.study import study as study
 
 _HOMES = {
     "evaluate": "analyses.evaluate",
@@ -27,6 +30,9 @@ _HOMES = {
     "convert": "analyses.convert",
     "pool": "analyses.pool",
     "relevance": "analyses.relevance",
+    "cache": "analyses.cache",
+    "demo": "workflows.demo",
+    "study": "workflows.study",
     "stats": "workflows.stats",
 }
 __all__ = list(_HOMES)

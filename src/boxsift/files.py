@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -51,9 +52,17 @@ def atomic_folder(out: Path, *, sources: Sequence[Path], overwrite: bool) -> Ite
             shutil.rmtree(scratch, ignore_errors=True)
 
 
+def require_writable(folder: Path) -> None:
+    """Make the folder, and raise unless a file can be written in it."""
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+            file.write(b"0")
+
+
 def refuse_inside(out: Path, root: Path) -> None:
     """Raise if the output `out` would land inside the dataset whose root is `root`."""
-    if _contains(root, out):
+    if contains(root, out):
         raise BoxsiftError(
             f"{out} is inside the dataset at {root}, and boxsift writes nothing inside a dataset. "
             "Choose a place outside it."
@@ -63,7 +72,7 @@ def refuse_inside(out: Path, root: Path) -> None:
 def _refuse_taken(out: Path, sources: Sequence[Path], overwrite: bool) -> None:
     for root in sources:
         refuse_inside(out, root)
-        if _contains(out, root):
+        if contains(out, root):
             raise BoxsiftError(f"{out} holds the dataset at {root}. Choose a new or empty folder.")
     if not out.exists():
         return
@@ -99,7 +108,7 @@ def _swap_contents(new: Path, target: Path) -> None:
         raise
 
 
-def _contains(folder: Path, path: Path) -> bool:
+def contains(folder: Path, path: Path) -> bool:
     """By identity, not spelling, so that links and case-blind file systems hide nothing."""
     path = Path(os.path.realpath(path))
     return folder.exists() and any(

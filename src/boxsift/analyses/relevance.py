@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from itertools import islice
 from os import PathLike
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
@@ -13,6 +14,7 @@ from boxsift.analyses.domains.experiment import Experiment
 from boxsift.analyses.domains.questions import Question, candidates, questions, with_conditions
 from boxsift.analyses.domains.results import Finding, Measurement, Relevance, Settings
 from boxsift.analyses.domains.verdicts import judge
+from boxsift.analyses.saving import claim_folder, save_results
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.answers import recall, remember
@@ -54,6 +56,7 @@ def relevance(
     backbone: str | None = None,
     size: int | None = None,
     device: str | None = None,
+    out: str | PathLike[str] | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Relevance:
     """Measure what a detector loses on each condition when it never trains on it.
@@ -66,13 +69,16 @@ def relevance(
     `by` is `ATTRIBUTE` or `ATTRIBUTE=VALUE`, or several; by default everything is tested. `sample`
     is a share of the images: by default a quarter, but at most 2,500. `redraw=False` keeps one
     sample for all pairs, as the thesis does. An effect whose interval lies within `margin` of
-    zero, in AP50 from 0 to 1, is "no effect".
+    zero, in AP50 from 0 to 1, is "no effect". `out` is a folder for `results.json`.
 
     >>> relevance("bdd100k", by="timeofday=night").results[0].verdict  # doctest: +SKIP
     'helps'
     """
     _check(sample, share, pairs, margin, seed)
     dataset = load(data, **reading)
+    folder = None if out is None else Path(out).expanduser()
+    if folder:
+        claim_folder(folder, dataset.root)
     if reading.get("split") is None:
         dataset = _without_test_split(dataset)
     columns = with_conditions(dataset)
@@ -103,7 +109,10 @@ def relevance(
     findings.sort(
         key=lambda f: (attributes.index(f.attribute), -f.own.effect if f.own else 2, -f.images)
     )
-    return Relevance(findings, settings, lab.trials_run, lab.trials_reused, lab.dataset.problems)
+    result = Relevance(findings, settings, lab.trials_run, lab.trials_reused, lab.dataset.problems)
+    if folder:
+        save_results(folder, result)
+    return result
 
 
 def _measure(lab: Lab, experiments: list[Experiment]) -> dict[Question, Measurement]:

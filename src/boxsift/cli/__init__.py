@@ -10,10 +10,14 @@ from boxsift.cli.frame import build_app, run
 
 # In the order that `--help` lists them.
 COMMANDS = [
+    "demo",
+    "study",
+    "relevance",
     "stats",
     "convert",
     "pool",
     "evaluate",
+    "cache",
 ]
 
 

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, NoReturn, get_args
 
 import typer
 
@@ -30,11 +30,20 @@ def build_app(commands: Sequence[str]) -> typer.Typer:
 
 
 def as_command(function: Callable[..., Result]) -> Callable[..., None]:
-    """Add `--json`, put the reading options in place of `**reading`, and print the result."""
+    """Add `--json`, put the shared options in place of `**options`, and print the result.
+
+    Those are the reading options, and any that the annotation of `**options` carries. One that is
+    not given is not passed on, so that its default stands in the library alone.
+    """
 
     @functools.wraps(function)
     def command(*, json: bool, **arguments: Any) -> None:
-        (print_json if json else print_tables)(function(**arguments))
+        given = {
+            name: value
+            for name, value in arguments.items()
+            if name in declared or value is not None
+        }
+        (print_json if json else print_tables)(function(**given))
 
     def option(name: str, annotation: Any, default: Any) -> inspect.Parameter:
         kind = inspect.Parameter.KEYWORD_ONLY
@@ -42,12 +51,13 @@ def as_command(function: Callable[..., Result]) -> Callable[..., None]:
 
     declared = inspect.signature(function, eval_str=True).parameters
     parameters = [each for each in declared.values() if each.kind is not each.VAR_KEYWORD]
-    takes_reading = len(parameters) < len(declared)
     parameters.append(option("json", Json, False))
-    if takes_reading:
-        parameters += [
-            option(name, READING[name], None) for name in READING if name not in declared
-        ]
+    for each in declared.values():
+        if each.kind is each.VAR_KEYWORD:
+            shared = dict(*get_args(each.annotation)[1:]) | READING
+            parameters += [
+                option(name, shared[name], None) for name in shared if name not in declared
+            ]
     command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {each.name: each.annotation for each in parameters}
     return command

@@ -1,7 +1,7 @@
 """The arguments and options that several commands share, declared once."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,6 +11,20 @@ RequiredOut = Annotated[Path, Option(metavar="DIR", help="The folder to write to
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output in that folder.")]
 To = Annotated[str, Option(metavar="FORMAT", help="coco, yolo, voc, bdd, hf or parquet.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same answer.")]
+Backbone = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="A timm model, or a folder with one (resnet18.tv_in1k).",
+        rich_help_panel="Probe",
+    ),
+]
+Device = Annotated[
+    str | None,
+    Option(
+        metavar="NAME", help="cpu, cuda or cuda:N (CUDA when present).", rich_help_panel="Probe"
+    ),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 _READING = {
@@ -25,4 +39,48 @@ _READING = {
 READING = {
     name: Annotated[str | None, Option(metavar=metavar, help=text, rich_help_panel="Reading")]
     for name, (metavar, text) in _READING.items()
+}
+
+
+def share(text: str) -> float:
+    """`0.25` or `25%`."""
+    number = float(text.removesuffix("%").replace(",", "."))
+    return number / 100 if text.endswith("%") else number
+
+
+def _experiment(kind: Any, text: str, *flags: str, **details: Any) -> Any:
+    return Annotated[
+        kind | None, Option(*flags, help=text, rich_help_panel="Experiment", **details)
+    ]
+
+
+# A command that takes `**options: Annotated[Any, RELEVANCE]` gets these too.
+RELEVANCE = {
+    "by": _experiment(list[str], "Test only this. May be repeated.", metavar="ATTRIBUTE[=VALUE]"),
+    "sample": _experiment(
+        float, "Share of the images in each sample (25%, at most 2,500).", parser=share
+    ),
+    "share": _experiment(
+        float, "Share of the sample that has the tested value (29%).", parser=share
+    ),
+    "pairs": _experiment(int, "Folds, and so pairs of trainings, for each value (10)."),
+    "redraw": _experiment(
+        bool,
+        "Draw a new sample for each pair (the default), or one for all, as the thesis does.",
+        "--redraw/--one-sample",
+    ),
+    "margin": _experiment(
+        float, "An interval this near zero is 'no effect' (1%: one point).", parser=share
+    ),
+    "seed": _experiment(int, "The same seed gives the same answer (0).", min=0),
+    "backbone": Backbone,
+    "size": Annotated[
+        int | None,
+        Option(
+            metavar="PIXELS",
+            help="The longer side that images are resized to (suited to the data).",
+            rich_help_panel="Probe",
+        ),
+    ],
+    "device": Device,
 }

@@ -11,7 +11,7 @@ from boxsift.sampling.strata import stratified_order
 
 SMALLEST_SAMPLE = 120
 # Detecting costs time, and beyond these the noise of training outweighs that of scoring.
-_MOST_OWN_SCORED, _MOST_REST_SCORED = 500, 250
+_MOST_OWN_SCORED, _MOST_REST_SCORED = 500, 160
 
 Rows = NDArray[np.int64]
 

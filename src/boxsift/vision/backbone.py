@@ -58,7 +58,7 @@ class Backbone:
         levels = []
         for level, maps in enumerate(self._maps(images)):
             weight, bias = (basis[f"{part}{level}"].to(maps) for part in ("weight", "bias"))
-            reduced = torch.nn.functional.linear(maps, weight, bias)
+            reduced = torch.nn.functional.linear(maps.contiguous(), weight, bias)
             levels.append(reduced.round_().clamp_(-127, 127).to(torch.int8).cpu())
         return [[maps[index].clone() for maps in levels] for index in range(len(images))]
 

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from boxsift.vision.backbone import Backbone, Basis
 
 _SHARD_PIXELS = 30_000_000  # 128 images of 640 x 360: a few seconds of work
-_BATCH_PIXELS = {"cpu": 500_000, "cuda": 2_000_000}
+_GPU_BATCH_PIXELS = 2_000_000  # a CPU is fastest with one image on each core
 
 
 @dataclass(frozen=True)
@@ -110,10 +110,10 @@ class FeatureCache:
 
     def _write_shard(self, rows: list[int], spread: Any) -> None:
         pictures, backbone, basis = self._pictures, self._backbone, self._basis(spread)
-        batches = []
+        batches, budget = [], 0 if self._device.place.type == "cpu" else _GPU_BATCH_PIXELS
         for (width, height), same in groupby(rows, lambda row: tuple(pictures.sizes_wh[row])):
             alike = list(same)
-            step = max(1, _BATCH_PIXELS.get(self._device.place.type, 0) // (width * height))
+            step = max(1, budget // (width * height))
             batches += [alike[start : start + step] for start in range(0, len(alike), step)]
 
         def compute(batch: list[int]) -> list[list[Tensor]]:

@@ -64,13 +64,10 @@ class FeatureMaps:
 
         PyTorch compiles a kernel for each number of rows that it meets.
         """
-        if not self._layout[images, 0, 0].all():
-            raise ValueError("some of these images have no feature maps")
-        out = torch.empty((len(images) + -len(images) % 64, taps.width), dtype=dtype)
-        bits = out.view(torch.int16 if dtype == torch.bfloat16 else torch.int32).numpy()
-        bits[len(images) :] = 0
+        shape = (len(images) + -len(images) % 64, taps.width)
+        bits = np.empty(shape, np.int16 if dtype == torch.bfloat16 else np.int32)
         _read(self._layout, self.sizes_wh, images, xyxy, taps.table, taps.margin, bits)
-        return out
+        return torch.from_numpy(bits).view(dtype)
 
 
 @intrinsic
@@ -129,6 +126,10 @@ def _read(
     layout: Any, sizes_wh: Any, images: Any, xyxy: Any, taps: Any, margin: Any, out: Any
 ) -> None:
     """Finds and prefetches each box's cells two boxes before it blends them, to hide the wait."""
+    for image in images:
+        if not 0 <= image < len(layout) or layout[image, 0, 0] == 0:
+            raise ValueError("an image has no feature maps")
+    out[len(images) :] = 0
     f = np.float32
     half, one, unit = f(0.5), f(1), f(1 / STEPS_PER_UNIT)
     levels, channels = taps[:, 0].astype(np.uint64), taps[:, 1].astype(np.int64)
@@ -138,7 +139,7 @@ def _read(
     place_bits, first = place.view(np.int32), out.shape[1] - _PLACE_FEATURES
     for box in range(len(images) + 2):
         if box < len(images):
-            image, slot = np.uint64(images[box]), box & 3
+            image, slot = images[box], box & 3
             width, height = xyxy[box, 2] - xyxy[box, 0], xyxy[box, 3] - xyxy[box, 1]
             centre_x, centre_y = xyxy[box, 0] + half * width, xyxy[box, 1] + half * height
             for tap in range(len(taps)):

@@ -130,12 +130,11 @@ class Probe:
 
     def _likely_cells(self, rows: NDArray[np.int32]) -> Places:
         """The four cells of each of the scout's best blocks."""
-        chosen = []
+        chosen, wanted = [], int(_BLOCKS_PER_PROPOSAL * self._proposals)
         for row in rows:
             blocks = examples.blocks_of_image(*self._maps.sizes_wh[row].tolist())
-            output = self._apply(SCOUT, self._scout, np.full(len(blocks), row), blocks)
-            wanted = min(len(blocks), int(_BLOCKS_PER_PROPOSAL * self._proposals))
-            chosen.append(blocks[np.sort(np.argpartition(-output[:, 4], wanted - 1)[:wanted])])
+            scores = self._apply(SCOUT, self._scout, np.full(len(blocks), row), blocks)[:, 4]
+            chosen.append(blocks.take(np.sort(scores.argsort()[-wanted:]), axis=0))
         image = np.repeat(rows, [4 * len(blocks) for blocks in chosen])
         xyxy = examples.cells_of_blocks(np.concatenate(chosen))
         return Places(image, xyxy, np.ones(len(image), np.float32))

@@ -15,6 +15,11 @@ from boxsift.errors import BoxsiftError
 # and the cache in proportion to the sample.
 _MOST_OWN, _MOST_OTHERS, _OTHERS_PER_SAMPLED = 3500, 6000, 2.4
 _VALUES_LISTED = 20
+NO_ATTRIBUTES = (
+    "The dataset has no attributes, so there are no conditions to test. Give them in a table with "
+    "--attributes FILE.csv (an image column, then one column per attribute), or take them from the "
+    "file names with --name-pattern."
+)
 
 
 @dataclass(frozen=True)
@@ -27,11 +32,7 @@ class Question:
 def with_conditions(dataset: Dataset) -> dict[str, pl.Series]:
     """Each attribute's conditions, with numbers in bins."""
     if not dataset.attributes:
-        raise BoxsiftError(
-            f"{dataset.root} has no attributes, so there are no conditions to test. Give them in a "
-            "table with --attributes FILE.csv (an image column, then one column per attribute), or "
-            "take them from the file names with --name-pattern."
-        )
+        raise BoxsiftError(f"{dataset.root}: {NO_ATTRIBUTES}")
     return {name: conditions(dataset, name) for name in dataset.attributes}
 
 

@@ -1,0 +1,67 @@
+"""Draws the demo's dataset: shapes that are solid by day and glowing outlines by night."""
+
+import colorsys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from PIL import Image, ImageDraw
+
+WIDTH, HEIGHT = 192, 128
+CLASSES = ("disc", "square", "triangle")
+_SLOT = 64  # each shape has a square of the image to itself
+_FRAMES_PER_CLIP = 2
+
+
+def write_shapes(folder: Path, images: int, seed: int) -> None:
+    """Images, and labels in BDD100K's format. A clip's frames share scenery and attributes."""
+    random = np.random.default_rng(seed)
+    (folder / "images").mkdir(parents=True)
+    frames = []
+    for index in range(images):
+        clip, frame = divmod(index, _FRAMES_PER_CLIP)
+        if frame == 0:
+            is_night, placebo = random.random() < 0.4, str(random.choice(["heads", "tails"]))
+            scenery = _scenery(is_night, random)
+        image, name = scenery.copy(), f"clip{clip:04}-{frame}.jpg"
+        slots = [(x, y) for x in range(0, WIDTH, _SLOT) for y in range(0, HEIGHT, _SLOT)]
+        corners = random.permutation(slots)[: random.integers(2, 6)]
+        labels = [_draw_shape(image, corner, is_night, random) for corner in corners]
+        image.save(folder / "images" / name, quality=88)
+        attributes = {"condition": "night" if is_night else "day", "placebo": placebo}
+        frames.append(
+            {
+                "name": name,
+                "videoName": f"clip{clip:04}",
+                "attributes": attributes,
+                "labels": labels,
+            }
+        )
+    (folder / "labels.json").write_bytes(msgspec.json.encode(frames))
+
+
+def _scenery(is_night: bool, random: np.random.Generator) -> Image.Image:
+    darkest, lightest = (0, 55) if is_night else (170, 255)
+    patches = random.integers(darkest, lightest, (4, 6, 3), np.uint8)
+    image = Image.fromarray(patches).resize((WIDTH, HEIGHT), Image.Resampling.BICUBIC)
+    for ends in random.integers(0, (WIDTH, HEIGHT) * 2, (4, 4)).tolist():
+        ImageDraw.Draw(image).line(ends, fill=(90, 90, 100) if is_night else (140, 140, 130))
+    return image
+
+
+def _draw_shape(
+    image: Image.Image, corner: Any, is_night: bool, random: np.random.Generator
+) -> dict[str, Any]:
+    side, kind = int(random.integers(22, 48)), str(random.choice(CLASSES))
+    x1, y1 = (corner + random.integers(2, _SLOT - side - 1, 2)).tolist()
+    x2, y2 = x1 + side - 1, y1 + side - 1  # inclusive, for Pillow and BDD100K alike
+    shade = colorsys.hsv_to_rgb(random.random(), *((0.4, 255) if is_night else (0.8, 150)))
+    colour = tuple(map(round, shade))
+    style: dict[str, Any] = {"outline": colour, "width": 2} if is_night else {"fill": colour}
+    pen = ImageDraw.Draw(image)
+    if kind == "triangle":
+        pen.polygon([(x1, y2), (x2, y2), ((x1 + x2) // 2, y1)], **style)
+    else:
+        (pen.ellipse if kind == "disc" else pen.rectangle)((x1, y1, x2, y2), **style)
+    return {"category": kind, "box2d": {"x1": x1, "y1": y1, "x2": x2, "y2": y2}}
