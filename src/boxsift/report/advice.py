@@ -20,6 +20,12 @@ _ACTIONS: dict[str, Action] = {
     "inconclusive": "undecided",
     "too few images": "untested",
 }
+_VERBS = {
+    "helps": ("helps", "help"),
+    "harms": ("harms", "harm"),
+    "no effect": ("has no effect", "have no effect"),
+    "inconclusive": ("is undecided", "are undecided"),
+}
 _RARE = 0.5  # of the share that the test trained with
 _SPARE = 1.5  # with fewer times the images that one training takes, each takes nearly all
 
@@ -30,6 +36,7 @@ class Advice:
     action: Action
     share: float  # of the images that could be trained on
     text: str
+    leads: str = ""  # what stands out beside the verdict
 
 
 def advise(relevance: Relevance, images: int) -> dict[Action, list[Advice]]:
@@ -43,28 +50,25 @@ def advise(relevance: Relevance, images: int) -> dict[Action, list[Advice]]:
 
 def headline(findings: list[Finding]) -> str:
     """The study in a sentence or two."""
-    verdicts = Counter(finding.verdict for finding in findings)
+    verdicts = Counter[str](finding.verdict for finding in findings)
     tested = len(findings) - verdicts["too few images"]
     if not tested:
         return "No condition has enough images to be tested."
-    helps, harms = verdicts["helps"], verdicts["harms"]
-    of = f"{counted(tested, 'condition')} tested"
-    if not helps and not harms:
-        if verdicts["inconclusive"]:
-            return f"Of {of}, none was shown to matter; {verdicts['inconclusive']:,} undecided."
-        return f"Of {of}, none needs images of its own in training: others do as well."
-    counts = [
-        f"{count:,} {verb}{'s' * (count == 1)}"
-        for count, verb in [(helps, "help"), (harms, "harm")]
-        if count
+    *others, last = [
+        f"{verdicts[verdict]:,} {one if verdicts[verdict] == 1 else several}"
+        for verdict, (one, several) in _VERBS.items()
+        if verdicts[verdict]
     ]
-    top = min((f for f in findings if f.verdict in ("helps", "harms")), key=_usefulness)
-    assert top.own
-    return (
-        f"Of {of}, {' and '.join(counts)}. Training on {label(top.attribute, 40)} = "
-        f"{label(top.value, 40)} {'is worth' if top.verdict == 'helps' else 'costs'} "
-        f"{plain(top.own.effect)} points of AP50 on such images."
-    )
+    tally = f"{', '.join(others)} and {last}" if others else last
+    text = f"Of {counted(tested, 'condition')} tested, {tally}."
+    top = min(findings, key=_usefulness)
+    if top.own and top.verdict in ("helps", "harms"):
+        text += (
+            f" Training on {label(top.attribute, 40)} = {label(top.value, 40)} "
+            f"{'is worth' if top.verdict == 'helps' else 'costs'} about "
+            f"{plain(top.own.effect)} points of AP50 on such images."
+        )
+    return text
 
 
 def _usefulness(finding: Finding) -> tuple[bool, float]:
@@ -95,9 +99,20 @@ def _advice(finding: Finding, share: float, settings: Settings) -> Advice:
         text = _to_decide(finding, measured, settings)
     else:
         text = ""
+    return Advice(finding, action, share, text, _leads(measured, settings.margin))
+
+
+def _leads(measured: Measurement, margin: float) -> str:
+    """A mean over classes can hide one that gains or loses, and so can a gain hide its price."""
+    classes = {name: effect for name, effect in measured.classes.items() if effect}
+    leads = []
+    if len(classes) > 1:
+        name = max(classes, key=lambda name: max(classes[name].low, -classes[name].high))
+        if classes[name].low > margin or classes[name].high < -margin:
+            leads.append(f"{with_interval(classes[name])} for the class {label(name)}")
     if (rest := measured.rest) and (rest.low > 0 or rest.high < 0):
-        text += f" On the other images the effect is {with_interval(rest)}, before correction."
-    return Advice(finding, action, share, text.strip())
+        leads.append(f"{with_interval(rest)} on the other images")
+    return f"Uncorrected leads: {'; '.join(leads)}." if leads else ""
 
 
 def _to_decide(finding: Finding, measured: Measurement, settings: Settings) -> str:
@@ -111,7 +126,7 @@ def _to_decide(finding: Finding, measured: Measurement, settings: Settings) -> s
         return f"{lean}Add images from more groups: its own fill only {measured.pairs} folds."
     is_scarce = finding.images < _SPARE * settings.share * measured.training_images
     if is_scarce:
-        return f"{lean}Add images with it: each training already takes most of those there are."
+        return f"{lean}Add images with it: the test already uses most of them."
     if settings.pairs >= MOST_PAIRS:
         return f"{lean}Add images with it."
     return f"{lean}Run again with --pairs {min(2 * settings.pairs, MOST_PAIRS)}, or add images."

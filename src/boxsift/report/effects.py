@@ -15,7 +15,6 @@ MOST_ROWS = 120
 _MOST_CELLS = 4000  # in each of the two kinds of table
 _BLOCK = 8  # columns that fit a sheet of paper
 _REACH = 3  # times the largest effect or the usual interval; past it an interval ends in an arrow
-_ORDER = ("helps", "harms", "inconclusive", "no effect")
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class Grid:
 def foremost(findings: Sequence[Finding], most: int) -> list[Finding]:
     """Those with an effect, in their order. If there are too many, the decided and the largest."""
     ranks = {
-        place: (_ORDER.index(finding.verdict) // 2, -abs(finding.own.effect))
+        place: (finding.verdict not in ("helps", "harms"), -abs(finding.own.effect))
         for place, finding in enumerate(findings)
         if finding.own
     }
@@ -88,7 +87,7 @@ def cross_grids(findings: Sequence[Finding]) -> dict[str, Grid]:
 
 
 def shade(effect: Effect, margin: float) -> str:
-    """A cell's CSS classes: tinted only if its interval excludes zero, and deeper if it is large."""
+    """A cell's CSS classes: tinted only if its interval excludes zero, and deeper if large."""
     if effect.low <= 0 <= effect.high:
         return "flat"
     depth = 1 + sum(abs(effect.effect) > times * margin for times in (1, 3))

@@ -23,7 +23,7 @@ FRAME_WH = (480, 360)
 MOST_IMAGES, MOST_BOXES, ACROSS = 60, 100, 3
 _TRIES = 12  # images for each strip, so that a dataset without its images costs little
 _MOST_PIXELS = 64_000_000  # a larger image takes seconds to decode
-_MOST_TAGS, _LETTER, _TAG_HEIGHT = 6, 7.8, 17  # a tag's size is in the frame's pixels
+_MOST_TAGS, _LETTER, _TAG_HEIGHT = 8, 7.2, 17  # a tag's size is in the frame's pixels
 _THREADS = 4
 
 
@@ -115,24 +115,36 @@ def _example(dataset: Dataset, image: dict[str, Any]) -> Example:
     boxes.sort(key=lambda box: -box.xywh[2] * box.xywh[3])
     counts = Counter(box.name for box in boxes if not box.is_ignored).most_common()
     shown, text = boxes[:MOST_BOXES], base64.b64encode(jpeg.getvalue()).decode()
-    return Example(image["image"], text, width, height, shown, _tags(shown, width), counts)
+    tags = _tags(shown, (width, height))
+    return Example(image["image"], text, width, height, shown, tags, counts)
 
 
-def _tags(boxes: list[Box], frame_width: int) -> list[Box]:
-    """Each class is named once before any is named twice."""
+def _tags(boxes: list[Box], frame_wh: tuple[int, int]) -> list[Box]:
+    """Above or below their boxes, where they hide no other tag and no small object."""
     objects = [box for box in boxes if not box.is_ignored]
-    firsts = {box.name: box for box in reversed(objects)}
-    tags: list[Box] = []
-    for box in sorted(objects, key=lambda box: firsts[box.name] is not box):
-        name = label(box.name, 18)
-        width = round(_LETTER * text_width(name) + 7, 1)
-        x = round(max(0, min(box.xywh[0] - 1, frame_width - width)), 1)
-        y = round(max(0, box.xywh[1] - _TAG_HEIGHT), 1)
-        is_clear = all(
-            abs(y - top) >= _TAG_HEIGHT or x >= left + length or left >= x + width
-            for left, top, length, _ in (tag.xywh for tag in tags)
-        )
-        # A second tag of a class is not worth hiding a small object's surroundings for.
-        if is_clear and (firsts[box.name] is box or box.xywh[2] >= width):
-            tags.append(Box(name, False, (x, y, width, _TAG_HEIGHT)))
-    return tags[:_MOST_TAGS]
+    in_the_way = [box.xywh for box in objects if box.xywh[3] < 2 * _TAG_HEIGHT]
+    tags, named = [], set()
+    for box in objects:
+        name, (left, top, box_width, box_height) = label(box.name, 18), box.xywh
+        width = round(_LETTER * text_width(name) + 8, 1)
+        if name in named and box_width < width:
+            continue
+        x = round(max(0, min(left - 1, frame_wh[0] - width)), 1)
+        for y in (max(0, top - _TAG_HEIGHT), min(top + box_height, frame_wh[1] - _TAG_HEIGHT)):
+            place = (x, round(y, 1), width, _TAG_HEIGHT)
+            if not any(_overlap(place, other) for other in in_the_way):
+                tags.append(Box(name, False, place))
+                in_the_way.append(place)
+                named.add(name)
+                break
+        if len(tags) == _MOST_TAGS:
+            break
+    return tags
+
+
+def _overlap(first: Sequence[float], second: Sequence[float]) -> bool:
+    """By more than a line's width."""
+    return all(
+        min(first[at] + first[at + 2], second[at] + second[at + 2]) - max(first[at], second[at]) > 1
+        for at in (0, 1)
+    )

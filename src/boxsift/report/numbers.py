@@ -29,8 +29,8 @@ def percent(share: float) -> str:
 
 
 def p_value(p: float) -> str:
-    """Cut, not rounded, so that 0.0496 does not read as 0.050 beside a verdict."""
-    return "<0.001" if p < 0.001 else f"{p:.9f}"[:5]
+    """One that is under 0.05 never reads as 0.050."""
+    return "<0.001" if p < 0.001 else "<0.05" if 0.0495 <= p < 0.05 else f"{p:.3f}"
 
 
 def thousands(number: int) -> str:
