@@ -14,7 +14,7 @@ from boxsift.boxes import Detections, Truth
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.formats.detections import DetectionFile
-from boxsift.formats.readers.bdd import _NAMES_OF_2018
+from boxsift.formats.readers.bdd import NAMES_OF_2018
 from boxsift.statistics.matching import HIT, outcomes
 
 NUMBERINGS = {
@@ -106,7 +106,7 @@ def _labels(file: DetectionFile, dataset: Dataset, numbering: str) -> Labels:
     ids = () if file.names_classes else _ids(dataset, numbering)
     exact = {key: n for keys in (dataset.classes, map(str, ids)) for n, key in enumerate(keys)}
     loose = {name.casefold(): label for label, name in enumerate(dataset.classes)}
-    loose = {old: loose[new] for old, new in _NAMES_OF_2018.items() if new in loose} | loose
+    loose = {old: loose[new] for old, new in NAMES_OF_2018.items() if new in loose} | loose
     labels = [exact.get(key, loose.get(key.casefold(), UNKNOWN)) for key in file.classes]
     return np.array(labels, np.int32)
 

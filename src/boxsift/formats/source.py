@@ -39,6 +39,9 @@ class Source:
     folder above that holds the images too.
     """
 
+    images: list[str]
+    _files: dict[str, list[str]]
+
     def __init__(self, path: Path, only: Iterable[Path] | None = None) -> None:
         """`only` limits the listing to some folders below `path`."""
         self.path = Path(os.path.abspath(path))  # noqa: PTH100 (links stay as the user sees them)
@@ -124,8 +127,8 @@ class Source:
 
     def _list_root(self, root: Path, only: Iterable[Path] | None) -> None:
         self.root = root
-        self.images: list[str] = []
-        self._files: dict[str, list[str]] = defaultdict(list)
+        self.images = []
+        self._files = defaultdict(list)
         self._prefix = os.path.join(root, "")  # noqa: PTH118
         self._listed = 0
         for folder in sorted(set(only or [root])):

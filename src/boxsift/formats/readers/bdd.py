@@ -31,7 +31,7 @@ CLASSES = (
     "traffic light",
     "traffic sign",
 )
-_NAMES_OF_2018 = {"person": "pedestrian", "bike": "bicycle", "motor": "motorcycle"}
+NAMES_OF_2018 = {"person": "pedestrian", "bike": "bicycle", "motor": "motorcycle"}
 _IGNORED_AS = {"other person": "pedestrian", "other vehicle": "car", "trailer": "truck"}
 _ONLY_IN_BDD = ("motor", "rider", "traffic sign", "other person", "other vehicle")
 _IMAGE_COLUMNS = {
@@ -190,11 +190,11 @@ def _standard_classes(
     if declared and tuple(declared) != CLASSES:
         return boxes, declared
     used = set(boxes["class"].drop_nulls().unique())
-    if not used <= {*CLASSES, *_NAMES_OF_2018, *_IGNORED_AS} or not (declared or is_bdd):
+    if not used <= {*CLASSES, *NAMES_OF_2018, *_IGNORED_AS} or not (declared or is_bdd):
         return boxes, declared
     name = pl.col("class")
     ignore = pl.col("ignore") | name.is_in(list(_IGNORED_AS)).fill_null(False)
-    return boxes.with_columns(name.replace(_NAMES_OF_2018 | _IGNORED_AS), ignore=ignore), CLASSES
+    return boxes.with_columns(name.replace(NAMES_OF_2018 | _IGNORED_AS), ignore=ignore), CLASSES
 
 
 def _declared_classes(categories: Any) -> list[str]:
