@@ -55,7 +55,7 @@ def plain_forward_pass(data):
 
 
 def probe_ap50(data):
-    """Trained on all of train, scored on val over the six commonest classes by pycocotools' rules."""
+    """Trained on all of train, and scored on val over the six commonest classes."""
     import numpy as np
 
     import boxsift

@@ -3,8 +3,8 @@
     python benchmarks/verdicts.py placebo ../shared/data/bdd100k
     python benchmarks/verdicts.py power ../shared/data/bdd100k
 
-placebo: 40 attributes are dealt at random by group, to between 8% and 50% of the groups. They change
-nothing, so about 1 in 20 should have p < 0.05.
+placebo: 40 attributes are dealt at random by group, to between 8% and 50% of the groups. They
+change nothing, so about 1 in 20 should have p < 0.05.
 
 power: ten times, the hues of a random 29% of the groups are turned, which a detector has to learn.
 The size of that effect is taken to be the mean of the ten estimates.
@@ -108,7 +108,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--runs", type=int)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--degrees", type=float, default=40, help="how far the hues are turned")
+    parser.add_argument("--degrees", type=float, default=28, help="how far the hues are turned")
     options = parser.parse_args()
     check = placebo if options.check == "placebo" else power
     if not check(boxsift.load(options.data), options):

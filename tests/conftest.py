@@ -24,3 +24,19 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BOXSIFT_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """A folder of 300 of the demo's images. Tests that change it must copy it first."""
+    from boxsift.workflows.shapes import write_shapes
+
+    folder = tmp_path_factory.mktemp("data") / "shapes"
+    write_shapes(folder, 300, seed=1)
+    return folder
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("BOXSIFT_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"

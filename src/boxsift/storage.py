@@ -1,10 +1,10 @@
-"""The cache folder. Its files are written whole and never changed, so any of them may be deleted."""
+"""The cache folder. Its files are written whole and never changed, so any may be deleted."""
 
 import hashlib
 import os
 import time
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from boxsift.errors import BoxsiftError
+from boxsift.files import atomic_file
 
 DEFAULT_CAP_GB = 20
 # Only these are ever deleted, so that pointing BOXSIFT_CACHE at a full folder loses nothing.
@@ -41,6 +42,32 @@ def entry(kind: str, *names: str) -> Path:
 
 def entries(kind: str, *folders: str) -> list[Path]:
     return sorted(cache_folder().joinpath(kind, *folders).rglob("*" + _SUFFIX))
+
+
+def read(path: Path) -> bytes:
+    """An entry's contents, or nothing if it is absent."""
+    try:
+        contents = path.read_bytes()
+    except OSError:
+        return b""
+    mark_used(path)
+    return contents
+
+
+def write(path: Path, contents: bytes) -> None:
+    with about_the_cache(), atomic_file(path) as scratch:
+        scratch.write_bytes(contents)
+
+
+@contextmanager
+def about_the_cache() -> Iterator[None]:
+    """Add to an error that the place it names is the cache, and how to move that."""
+    try:
+        yield
+    except BoxsiftError as error:
+        raise BoxsiftError(
+            f"{error} This is the cache: BOXSIFT_CACHE moves it, and finished work is kept."
+        ) from error
 
 
 def mark_used(path: Path) -> None:

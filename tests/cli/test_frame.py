@@ -42,7 +42,7 @@ def echo(**reading: Any) -> Result:
 def test_reading_options_reach_the_function_and_json_is_valid(capsys):
     code, out, err = call(echo, capsys, "--json", "--name-pattern", "*_{車}")
     assert (code, err) == (0, "")
-    expected = dict.fromkeys(READING) | {"name_pattern": "*_{車}", "score": None}
+    expected = {"name_pattern": "*_{車}", "score": None}
     assert json.loads(out) == expected
     assert READING.keys() == ReadOptions.__annotations__.keys()
 

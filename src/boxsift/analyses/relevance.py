@@ -1,5 +1,6 @@
 """`relevance`: which conditions must be in the training data? (Domain thesis, §3.2.)"""
 
+import math
 from collections.abc import Sequence
 from contextlib import closing
 from itertools import islice
@@ -7,19 +8,23 @@ from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
-import numpy as np
 import polars as pl
 
 from boxsift.analyses.domains.experiment import Experiment
-from boxsift.analyses.domains.questions import Question, candidates, questions, with_conditions
-from boxsift.analyses.domains.results import Finding, Measurement, Relevance, Settings
-from boxsift.analyses.domains.verdicts import judge
+from boxsift.analyses.domains.questions import (
+    Question,
+    candidates,
+    questions,
+    with_conditions,
+    worth_reading,
+)
+from boxsift.analyses.domains.results import Measurement, Relevance, Settings
+from boxsift.analyses.domains.verdicts import judge, too_few
 from boxsift.analyses.saving import claim_folder, save_results
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.answers import recall, remember
 from boxsift.experiments.comparison import FEWEST_GROUPS
-from boxsift.experiments.images import stable_order
 from boxsift.experiments.lab import Lab
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.sampling.twins import SMALLEST_SAMPLE
@@ -86,26 +91,29 @@ def relevance(
     sampled = round(len(dataset) * (sample or USUAL_SAMPLE))
     sampled = max(SMALLEST_SAMPLE, sampled if sample else min(sampled, LARGEST_USUAL_SAMPLE))
 
-    order, is_used = stable_order(dataset), np.zeros(len(dataset), bool)
-    for question in asked:
-        is_used[candidates(columns[question.attribute], question.value, order, sampled)] = True
-    lab = Lab(dataset.filter(pl.Series(is_used)), backbone=backbone, size=size, device=device)
+    fewest = math.ceil(share * SMALLEST_SAMPLE)
+    findings = [
+        too_few(q, f"{fewest} images with this value", fewest) for q in asked if q.images < fewest
+    ]
+    testable = [question for question in asked if question.images >= fewest]
+    used = dataset.filter(worth_reading(dataset, columns, testable, sampled))
+    lab = Lab(used, backbone=backbone, size=size, device=device)
     kept = dataset.images["image_id"].is_in(lab.dataset.images["image_id"].implode())
     columns = {name: column.filter(kept) for name, column in columns.items()}
     settings = Settings(
         sampled, share, pairs, redraw, margin, seed, lab.settings.backbone, lab.settings.size
     )
 
-    findings, experiments = [], []
-    for question in asked:
+    experiments = []
+    for question in testable:
         rows = candidates(columns[question.attribute], question.value, lab.order, sampled)
         experiment = Experiment(lab, question, columns, rows, settings)
         if obstacle := experiment.obstacle():
-            findings.append(Finding(*vars(question).values(), "too few images", *obstacle))
+            findings.append(obstacle)
         else:
             experiments.append(experiment)
     findings += judge(_measure(lab, experiments), margin)
-    attributes = [question.attribute for question in asked]
+    attributes = list(dict.fromkeys(question.attribute for question in asked))
     findings.sort(
         key=lambda f: (attributes.index(f.attribute), -f.own.effect if f.own else 2, -f.images)
     )

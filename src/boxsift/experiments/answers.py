@@ -6,25 +6,20 @@ from typing import Any, TypeVar
 import msgspec
 
 from boxsift import storage
-from boxsift.files import atomic_file
 
 T = TypeVar("T")
 
 
 def recall(key: str, kind: Any) -> Any:
     """The stored answer, or None if there is none or it is damaged."""
-    path = storage.entry("answers", key)
     try:
-        answer = msgspec.msgpack.decode(path.read_bytes(), type=kind)
-    except (OSError, msgspec.DecodeError):
+        return msgspec.msgpack.decode(storage.read(storage.entry("answers", key)), type=kind)
+    except msgspec.DecodeError:
         return None
-    storage.mark_used(path)
-    return answer
 
 
 def remember(key: str, answer: T) -> T:
-    with atomic_file(storage.entry("answers", key)) as scratch:
-        scratch.write_bytes(msgspec.msgpack.encode(answer))
+    storage.write(storage.entry("answers", key), msgspec.msgpack.encode(answer))
     return answer
 
 

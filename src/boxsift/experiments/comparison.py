@@ -1,29 +1,28 @@
 """Scores pairs of trials against each other, on any subset of their images and classes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boxsift.boxes import Detections, Truth
-from boxsift.statistics.effects import Effect, influence, paired_effect
+from boxsift.statistics.effects import Effect, ap_and_influence, paired_effect
 from boxsift.statistics.matching import HIT, NOT_COUNTED, outcomes
-from boxsift.statistics.precision import average_precision, best_first, tally
+from boxsift.statistics.precision import best_first, tally
 
 FEWEST_GROUPS = 5  # fewer give no interval worth the name
 
 
-@dataclass(frozen=True, eq=False)
-class _Ranking:
+class _Ranking(NamedTuple):
     """One arm's detections of one class, from all pairs, best first."""
 
-    outcome: NDArray[np.int8]
+    hits: NDArray[np.bool_]
     unit: NDArray[np.int32]
 
     def within(self, units: NDArray[np.bool_]) -> "_Ranking":
         kept = units[self.unit]
-        return _Ranking(self.outcome[kept], self.unit[kept])
+        return _Ranking(self.hits[kept], self.unit[kept])
 
 
 class Comparison:
@@ -41,7 +40,7 @@ class Comparison:
         validation: Sequence[NDArray[np.int64]],
         arms: Sequence[Sequence[Detections]],
     ) -> None:
-        """`validation` has each pair's rows, and `arms` each pair's detections, with and without."""
+        """Each pair has rows in `validation`, and detections in both `arms`: with and without."""
         self.image = np.concatenate(validation)
         self.pair = np.repeat(np.arange(len(validation)), [len(rows) for rows in validation])
         self._group = groups[self.image]
@@ -67,7 +66,7 @@ class Comparison:
             for wanted in classes:
                 at = np.flatnonzero((label == wanted) & (outcome != NOT_COUNTED))
                 at = at[best_first(score[at])]
-                rankings[wanted] = _Ranking(outcome[at], unit[at])
+                rankings[wanted] = _Ranking(outcome[at] == HIT, unit[at])
             self._rankings.append(rankings)
 
     def effect(self, units: NDArray[np.bool_], classes: Sequence[int]) -> Effect | None:
@@ -76,17 +75,11 @@ class Comparison:
         with_boxes = units & self._true_boxes[:, classes].any(axis=1)
         if len(np.unique(self._group[with_boxes])) < FEWEST_GROUPS or np.ptp(self.pair[units]) == 0:
             return None
-        scores, influences = np.zeros(2), np.zeros((2, len(units)))
-        for label in classes:
-            true_boxes = self._true_boxes[:, label] * units
-            for arm, rankings in enumerate(self._rankings):
-                ranking = rankings[label].within(units)
-                scores[arm] += average_precision(ranking.outcome, true_boxes.sum())
-                influences[arm] += influence(ranking.outcome == HIT, ranking.unit, true_boxes)
-        ap50_with, ap50_without = (scores / len(classes)).tolist()
-        difference = (influences[0] - influences[1])[units] / len(classes)
+        (ap50_with, first), (ap50_without, second) = self._score(units, classes)
+        grain = np.linalg.norm(1 / self._true_boxes[units][:, classes].sum(axis=0)) / len(classes)
+        pair, group = self.pair[units], self._group[units]
         return paired_effect(
-            ap50_with, ap50_without, difference, self.pair[units], self._group[units]
+            ap50_with, ap50_without, (first - second)[units], pair, group, float(grain)
         )
 
     def differences(self, units: NDArray[np.bool_], classes: Sequence[int]) -> list[float]:
@@ -94,18 +87,24 @@ class Comparison:
         differences = []
         for pair in np.unique(self.pair[units]):
             own = units & (self.pair == pair)
-            scores = [
-                [
-                    average_precision(
-                        rankings[label].within(own).outcome, self._true_boxes[own, label].sum()
-                    )
-                    for rankings in self._rankings
-                ]
-                for label in self._present(own, classes)
-            ]
-            if scores:
-                differences.append(float(np.mean([first - second for first, second in scores])))
+            if present := self._present(own, classes):
+                (ap50_with, _), (ap50_without, _) = self._score(own, present)
+                differences.append(ap50_with - ap50_without)
         return differences
+
+    def _score(
+        self, units: NDArray[np.bool_], classes: Sequence[int]
+    ) -> list[tuple[float, NDArray[np.float64]]]:
+        """For each arm, the mean AP50 and each unit's influence on it."""
+        arms = []
+        for rankings in self._rankings:
+            by_class = [
+                ap_and_influence(*rankings[label].within(units), self._true_boxes[:, label] * units)
+                for label in classes
+            ]
+            scores, influences = zip(*by_class, strict=True)
+            arms.append((float(np.mean(scores)), np.mean(influences, axis=0)))
+        return arms
 
     def _present(self, units: NDArray[np.bool_], classes: Sequence[int]) -> list[int]:
         return [label for label in classes if self._true_boxes[units, label].any()]

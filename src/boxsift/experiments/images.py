@@ -1,4 +1,4 @@
-"""Gives each image a name made from its contents, and leaves out those that cannot be read."""
+"""Knows images by their contents: which can be read, and which are copies of each other."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -24,6 +24,20 @@ _CHUNK = 64
 def stable_order(dataset: Dataset) -> NDArray[np.int64]:
     """The rows, shuffled by name: adding or changing images leaves the others in their order."""
     return np.argsort([storage.digest(name) for name in dataset.images["image"]])
+
+
+def with_copies_together(groups: NDArray[np.int64], keys: Sequence[str]) -> NDArray[np.int64]:
+    """Join the groups that hold copies of one file, so that none is scored after training on it."""
+    _, first, content = np.unique(keys, return_index=True, return_inverse=True)
+    if len(first) == len(keys):
+        return groups
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array(
+        (np.ones(len(keys)), (groups, groups[first[content]])), (groups.max() + 1,) * 2
+    )
+    return connected_components(links, directed=False)[1][groups].astype(np.int64)
 
 
 def readable_images(dataset: Dataset) -> tuple[Dataset, list[str]]:

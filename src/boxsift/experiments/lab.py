@@ -3,6 +3,7 @@
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from boxsift.boxes import Detections, Truth
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.pixels import read_pixels
 from boxsift.errors import BoxsiftError
-from boxsift.experiments.images import readable_images, stable_order
+from boxsift.experiments.images import readable_images, stable_order, with_copies_together
 from boxsift.experiments.trial import Trial, store_detections, stored_detections
 from boxsift.files import refuse_inside
 from boxsift.progress import progress
@@ -32,10 +33,8 @@ class Lab:
         size: int | None = None,
         device: str | None = None,
     ) -> None:
-        try:
+        with storage.about_the_cache():
             refuse_inside(storage.cache_folder(), dataset.root)
-        except BoxsiftError as error:
-            raise BoxsiftError(f"The cache {error} BOXSIFT_CACHE moves it.") from error
         self.dataset, self.image_keys = readable_images(dataset)
         self.truth = Truth.from_table(self.dataset.scoring_boxes())
         if self.truth.ignore.all():
@@ -45,7 +44,8 @@ class Lab:
         self.trials_run = self.trials_reused = 0
         self._device = device
 
-        self.groups, self.order = self.dataset.group_codes(), stable_order(self.dataset)
+        self.groups = with_copies_together(self.dataset.group_codes(), self.image_keys)
+        self.order = stable_order(self.dataset)
         self.basis_rows = self.order[:BASIS_IMAGES].tolist()
         self._store = storage.digest(
             _FEATURE_FORMAT, CHANNELS, self.settings.weights_key(), self.settings.size,
@@ -62,9 +62,9 @@ class Lab:
         """Each trial's detections, in order, in the pixels of the original images."""
         keys = [storage.digest(self.key, t.train, t.validation, t.seed) for t in trials]
         is_new = [not storage.entry("trials", key).exists() for key in keys]
-        new = [(trial, key) for trial, key, new in zip(trials, keys, is_new, strict=True) if new]
-        with closing(self._train(new)) as fresh:
-            for trial, key, new in zip(trials, keys, is_new, strict=True):
+        jobs = list(zip(trials, keys, strict=True))
+        with closing(self._train(list(compress(jobs, is_new)))) as fresh:
+            for (trial, key), new in zip(jobs, is_new, strict=True):
                 if new:
                     yield next(fresh)
                 elif (detections := stored_detections(key)) is not None:
@@ -86,8 +86,8 @@ class Lab:
 
         pictures = Pictures(self.image_keys, sizes_wh, read, self.basis_rows)
         features = FeatureCache(self._store, settings.backbone, pictures, device)
-        rows = [rows for trial, _ in jobs for rows in (trial.train, trial.validation)]
-        maps = features.maps(np.unique(np.concatenate(rows)))
+        rows = np.unique(np.concatenate([np.append(t.train, t.validation) for t, _ in jobs]))
+        maps = features.maps(rows)
         scale = np.tile(sizes_wh / self._sizes_wh, 2).astype(np.float32)
         truth = replace(self.truth, xyxy=self.truth.xyxy * scale[self.truth.image])
         classes = len(self.dataset.classes)
@@ -107,4 +107,4 @@ class Lab:
                     advance(1)
                     yield detections
         finally:
-            storage.trim(storage.cap_bytes(), keep=features.files_in_use)
+            storage.trim(storage.cap_bytes(), keep=features.files_of(rows))

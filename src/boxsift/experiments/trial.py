@@ -9,7 +9,6 @@ from safetensors.numpy import load, save
 
 from boxsift import storage
 from boxsift.boxes import Detections
-from boxsift.files import atomic_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,16 +26,12 @@ class Trial:
 
 def stored_detections(key: str) -> Detections | None:
     """None if the trial has not finished, or its file is damaged."""
-    path = storage.entry("trials", key)
     try:
-        arrays = load(path.read_bytes())
-    except (OSError, SafetensorError):
+        return Detections(**load(storage.read(storage.entry("trials", key))))
+    except SafetensorError:
         return None
-    storage.mark_used(path)
-    return Detections(**arrays)
 
 
 def store_detections(key: str, detections: Detections) -> None:
     arrays = {column.name: getattr(detections, column.name) for column in fields(detections)}
-    with atomic_file(storage.entry("trials", key)) as scratch:
-        scratch.write_bytes(save(arrays))
+    storage.write(storage.entry("trials", key), save(arrays))

@@ -26,32 +26,40 @@ class Effect:
     ap50_without: float
 
 
-def influence(
+def ap_and_influence(
     hits: NDArray[np.bool_], unit: NDArray[np.integer], true_boxes: NDArray[np.integer]
-) -> NDArray[np.float64]:
-    """How fast one class's AP changes with the weight of each unit, such as an image.
+) -> tuple[float, NDArray[np.float64]]:
+    """One class's AP, and how fast it changes with the weight of each unit, such as an image.
 
     `hits` and `unit` describe the detections, best first; `true_boxes` is each unit's count. This
-    is the derivative of uninterpolated AP, since COCO's interpolated one moves in steps.
+    is the whole area under the interpolated curve, as in Pascal VOC. COCO's 101 samples of that
+    curve jump by a point when one box tips the last of them, which would pass for an effect.
     """
-    ranks = np.arange(1, len(hits) + 1)
-    precision, total = np.cumsum(hits) / ranks, true_boxes.sum()
-
-    def from_here_on(values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.cumsum(values[::-1])[::-1]
-
-    slopes = hits * (precision + from_here_on(hits / ranks)) - from_here_on(
-        hits * precision / ranks
-    )
-    ap = precision[hits].sum() / total
-    return (np.bincount(unit, slopes, len(true_boxes)) - ap * true_boxes) / total
+    ranks = np.flatnonzero(hits) + 1
+    precision = np.arange(1, len(ranks) + 1) / ranks
+    best_ahead = np.maximum.accumulate(precision[::-1])[::-1]
+    # Each hit is credited with the precision at the next peak, so only peaks pass on a change.
+    peaks = np.flatnonzero(precision == best_ahead)
+    pull = np.zeros((2, len(hits)))
+    pull[:, ranks[peaks] - 1] = np.diff(peaks, prepend=-1) / ranks[peaks]
+    pull[1, ranks[peaks] - 1] *= precision[peaks]
+    as_hit, as_detection = np.cumsum(pull[:, ::-1], axis=1)[:, ::-1]
+    slopes = hits * as_hit - as_detection
+    slopes[hits] += best_ahead
+    total = true_boxes.sum()
+    ap = float(best_ahead.sum() / total)
+    return ap, (np.bincount(unit, slopes, len(true_boxes)) - ap * true_boxes) / total
 
 
 def paired_effect(
     ap50_with: float, ap50_without: float, influences: NDArray[np.float64],
-    pair: NDArray[np.integer], group: NDArray[np.integer],
+    pair: NDArray[np.integer], group: NDArray[np.integer], grain: float,
 ) -> Effect:  # fmt: skip
-    """From each unit's influence on the difference. Needs two pairs and two groups at least."""
+    """From each unit's influence on the difference. Needs two pairs and two groups at least.
+
+    `grain` is what one box more or less in each class would do to AP. The error is never taken to
+    be below that, however alike the arms happen to be.
+    """
     from scipy.special import stdtr, stdtrit
 
     pair, group = (np.unique(codes, return_inverse=True)[1] for codes in (pair, group))
@@ -60,13 +68,11 @@ def paired_effect(
         _clustered_variance(influences, codes) for codes in (pair, group, cell)
     )
     # Noise that belongs to one group under one pair is in both sums, and must count only once.
-    variance = max(by_pair + by_group - by_cell, by_pair, by_group)
+    variance = max(by_pair + by_group - by_cell, by_pair, by_group, grain**2)
     # Satterthwaite's degrees of freedom. Unequal groups count for fewer (Kish's formula).
     sizes = np.bincount(group)
     groups = max(2, sizes.sum() ** 2 / (sizes**2).sum())
     effect = ap50_with - ap50_without
-    if variance == 0:  # Nothing was found by either, so the data bound nothing.
-        return Effect(effect, -1.0, 1.0, 1.0, ap50_with, ap50_without)
     freedom = variance**2 / (by_pair**2 / pair.max() + (variance - by_pair) ** 2 / (groups - 1))
     freedom, error = min(freedom, groups - 1), np.sqrt(variance)
     reach = float(stdtrit(freedom, (1 + LEVEL) / 2) * error)

@@ -22,7 +22,7 @@ from torch import Tensor
 
 from boxsift import storage
 from boxsift.errors import BoxsiftError
-from boxsift.files import atomic_file
+from boxsift.files import require_writable
 from boxsift.progress import progress
 from boxsift.vision.device import Device
 from boxsift.vision.maps import FeatureMaps
@@ -51,9 +51,10 @@ class FeatureCache:
         self._shards: dict[Path, dict[str, Tensor]] = {}
         self._found: dict[str, Path] = {}
 
-    @property
-    def files_in_use(self) -> list[Path]:
-        return [*self._shards, self._basis_file]
+    def files_of(self, rows: NDArray[np.integer]) -> set[Path]:
+        """The files that hold what is known of these images."""
+        keys = {self._pictures.keys[row] for row in rows} & self._found.keys()
+        return {self._basis_file, *(self._found[key] for key in keys)}
 
     def maps(self, rows: NDArray[np.integer]) -> FeatureMaps:
         """The maps of these images, computed first where the store lacks them."""
@@ -62,8 +63,8 @@ class FeatureCache:
             self._make_room(rows, missing)
             self._extract(missing)
         keys = self._pictures.keys
-        for shard in {self._found[keys[row]] for row in rows}:
-            storage.mark_used(shard)
+        for path in self.files_of(rows):
+            storage.mark_used(path)
         levels = {
             row: [self._shards[self._found[keys[row]]][f"{keys[row]}.{s}"] for s in STRIDES]
             for row in rows.tolist()
@@ -92,11 +93,12 @@ class FeatureCache:
                 f"cache's cap is {cap / 1e9:.3g} GB. Raise it with BOXSIFT_CACHE_GB, or lower "
                 "--size or --sample."
             )
-        storage.trim(cap - int(sizes[missing].sum()), keep=self.files_in_use)
+        storage.trim(cap - int(sizes[missing].sum()), keep=self.files_of(rows))
 
     def _extract(self, missing: list[int]) -> None:
         folder = self._basis_file.parent
-        folder.mkdir(parents=True, exist_ok=True)
+        with storage.about_the_cache():
+            require_writable(folder)
         sizes = self._pictures.sizes_wh
         per_shard = math.ceil(_SHARD_PIXELS / sizes[missing].prod(axis=1).mean())
         with progress("Features", len(missing)) as advance, self._device.workers() as spread:
@@ -126,7 +128,7 @@ class FeatureCache:
             for stride, level in zip(STRIDES, levels, strict=True)
         }
         path = storage.entry("features", self._store, "maps", storage.digest(*tensors))
-        _write(path, tensors)
+        storage.write(path, save(tensors))
         # If the cache was cleared in this instant, the copy in memory serves.
         self._shards[path] = _load(path) or tensors
         self._found |= {pictures.keys[row]: path for row in rows}
@@ -143,7 +145,7 @@ class FeatureCache:
         backbone, read = self._backbone, self._pictures.read
         cells = spread(lambda row: backbone.sample_cells(read(row)), self._pictures.basis_rows)
         (basis,) = spread(fit_basis, [list(cells)])
-        _write(self._basis_file, basis)
+        storage.write(self._basis_file, save(basis))
         return basis
 
     @cached_property
@@ -159,8 +161,3 @@ def _load(path: Path) -> dict[str, Tensor] | None:
         return load_file(path)
     except (OSError, SafetensorError):
         return None
-
-
-def _write(path: Path, tensors: dict[str, Tensor]) -> None:
-    with atomic_file(path) as scratch:
-        scratch.write_bytes(save(tensors))

@@ -16,7 +16,7 @@ def box_at(xyxy: Any, index: int) -> Any:
 
 
 @compiled
-def intersection(a: Any, b: Any) -> float:
+def intersection(a: Any, b: Any) -> Any:
     width, height = min(a[2], b[2]) - max(a[0], b[0]), min(a[3], b[3]) - max(a[1], b[1])
     return max(width, np.float32(0)) * max(height, np.float32(0))
 
@@ -27,7 +27,7 @@ def area(box: Any) -> float:
 
 
 @compiled
-def iou(a: Any, b: Any) -> float:
+def iou(a: Any, b: Any) -> Any:
     shared = intersection(a, b)
     return shared / (area(a) + area(b) - shared + np.float32(1e-6))
 

@@ -158,7 +158,7 @@ def _read(
                 shares[slot, tap, 0], shares[slot, tap, 1] = x - f(column), y - f(row)
                 for address in (cell, cell + columns * depth):
                     _prefetch(address)  # type: ignore[call-arg]
-                    _prefetch(address + depth + channels[tap] - 1)  # type: ignore[call-arg]
+                    _prefetch(address + depth + channels[tap] - 1)
             log_width, log_height = np.log(max(width, one)), np.log(max(height, one))
             place[0] = 8 * (centre_x / sizes_wh[image, 0] - half)
             place[1] = 8 * (centre_y / sizes_wh[image, 1] - half)

@@ -5,6 +5,7 @@ A step takes about a millisecond, so autograd's bookkeeping would be a large par
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -65,7 +66,7 @@ class Network:
                 gradient = torch.ops.aten.threshold_backward.default(gradient, values, 0)
         self._gradient.copy_(self._fast_gradient)
         rate *= min(0.02 + done / _WARM_UP, 1, (1 - done) / _COOL_DOWN)
-        state = (
+        state: Any = (
             [self._exact],
             [self._gradient],
             [self._momentum],

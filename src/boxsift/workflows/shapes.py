@@ -1,4 +1,8 @@
-"""Draws the demo's dataset: shapes that are solid by day and glowing outlines by night."""
+"""Draws the demo's dataset.
+
+By day the objects are solid shapes, and outlines are only marks on the ground. By night the objects
+are glowing outlines, and solid shapes are only shadows. So neither condition teaches the other.
+"""
 
 import colorsys
 from pathlib import Path
@@ -26,7 +30,8 @@ def write_shapes(folder: Path, images: int, seed: int) -> None:
             scenery = _scenery(is_night, random)
         image, name = scenery.copy(), f"clip{clip:04}-{frame}.jpg"
         slots = [(x, y) for x in range(0, WIDTH, _SLOT) for y in range(0, HEIGHT, _SLOT)]
-        corners = random.permutation(slots)[: random.integers(2, 6)]
+        decoy, *corners = random.permutation(slots)[: random.integers(3, 7)]
+        _draw_shape(image, decoy, not is_night, random)
         labels = [_draw_shape(image, corner, is_night, random) for corner in corners]
         image.save(folder / "images" / name, quality=88)
         attributes = {"condition": "night" if is_night else "day", "placebo": placebo}
@@ -51,14 +56,14 @@ def _scenery(is_night: bool, random: np.random.Generator) -> Image.Image:
 
 
 def _draw_shape(
-    image: Image.Image, corner: Any, is_night: bool, random: np.random.Generator
+    image: Image.Image, corner: Any, is_outline: bool, random: np.random.Generator
 ) -> dict[str, Any]:
     side, kind = int(random.integers(22, 48)), str(random.choice(CLASSES))
     x1, y1 = (corner + random.integers(2, _SLOT - side - 1, 2)).tolist()
     x2, y2 = x1 + side - 1, y1 + side - 1  # inclusive, for Pillow and BDD100K alike
-    shade = colorsys.hsv_to_rgb(random.random(), *((0.4, 255) if is_night else (0.8, 150)))
+    shade = colorsys.hsv_to_rgb(random.random(), *((0.4, 255) if is_outline else (0.8, 150)))
     colour = tuple(map(round, shade))
-    style: dict[str, Any] = {"outline": colour, "width": 2} if is_night else {"fill": colour}
+    style: dict[str, Any] = {"outline": colour, "width": 2} if is_outline else {"fill": colour}
     pen = ImageDraw.Draw(image)
     if kind == "triangle":
         pen.polygon([(x1, y2), (x2, y2), ((x1 + x2) // 2, y1)], **style)

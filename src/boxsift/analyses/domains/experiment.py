@@ -1,6 +1,5 @@
 """One value's experiment: plans its trials, and turns their detections into effects."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -10,7 +9,8 @@ from numpy.typing import NDArray
 
 from boxsift import storage
 from boxsift.analyses.domains.questions import Question
-from boxsift.analyses.domains.results import Measurement, Settings, ThesisTest
+from boxsift.analyses.domains.results import Finding, Measurement, Settings, ThesisTest
+from boxsift.analyses.domains.verdicts import too_few
 from boxsift.boxes import Detections
 from boxsift.dataset.database import COCO_SIZE, SIZES
 from boxsift.experiments.comparison import FEWEST_GROUPS, Comparison
@@ -19,7 +19,7 @@ from boxsift.experiments.trial import Trial
 from boxsift.sampling.balancing import TOLERANCE, deviations
 from boxsift.sampling.folds import group_folds
 from boxsift.sampling.strata import powerset
-from boxsift.sampling.twins import SMALLEST_SAMPLE, Population, Twins
+from boxsift.sampling.twins import Population, Twins
 from boxsift.statistics.precision import tally
 
 _IMAGES_PER_STRATUM = 5  # on average, at the least
@@ -27,7 +27,8 @@ _IMAGES_PER_STRATUM = 5  # on average, at the least
 # commonest class has few, a tenth of that one's count will do, down to the floor.
 _BOXES_TO_LEARN, _BOXES_TO_SCORE, _BOXES_FLOOR = 150, 30, 10
 _FEWEST_BOXES_TO_BALANCE = 50  # of a size; with fewer, a tenth is a handful
-_FEWEST_IMAGES_IN_CELL = 20  # of the cross-table
+_FEWEST_IMAGES_IN_CELL = 50  # of the cross-table
+_SOURCES = ("sampling/*.py", "statistics/*.py", "experiments/*.py", "analyses/domains/*.py")
 
 
 class Experiment:
@@ -52,39 +53,29 @@ class Experiment:
     @property
     def key(self) -> str:
         """A name for everything that decides the measurement."""
-        s = self._settings
+        lab, settings = self._lab, self._settings
         return storage.digest(
-            self._lab.key, self._lab.dataset.classes, self._lab.truth.area, self._rows, self._groups,
-            self._has_value, self._names, *self._codes, self._column.dtype.categories.to_list(),  # type: ignore[attr-defined]
-            self._seed, s.sample, s.share, s.pairs, s.redraw,
-            storage.code_digest("sampling/*.py", "statistics/*.py", "experiments/*.py", "analyses/domains/*.py"),
+            lab.key, lab.dataset.classes, lab.truth.area, self._rows, self._groups,
+            self._has_value, self._column.unique().sort().to_list(), self._names, *self._codes,
+            self._seed, settings.sample, settings.share, settings.pairs, settings.redraw,
+            storage.code_digest(*_SOURCES),
         )  # fmt: skip
 
-    def obstacle(self) -> tuple[str, int | None] | None:
-        """Why the value cannot be tested, if so, and how many images with it would be enough."""
-        share, own = self._settings.share, int(self._has_value.sum())
-        needed = math.ceil(share * SMALLEST_SAMPLE)
-        others, groups = len(self._rows) - own, len(np.unique(self._groups[self._has_value]))
-        if own >= needed and groups < FEWEST_GROUPS:
-            return f"Needs images from at least {FEWEST_GROUPS} groups, and has {groups}.", None
-        more_own, more_others = (
-            self._population.shortfall(share)
-            if own >= needed
-            else (needed - own, SMALLEST_SAMPLE - others)
-        )
-        if more_own > 0:
-            also = f", and {others + more_others} without it" if more_others > 0 else ""
-            return f"Needs at least {own + more_own} images with this value{also}.", own + more_own
-        if more_others > 0:
-            return (
-                f"Needs at least {others + more_others} images without this value, and has {others}.",
-                None,
-            )
+    def obstacle(self) -> Finding | None:
+        """Why the value cannot be tested, if it cannot."""
+        question, own = self.question, int(self._has_value.sum())
+        groups = len(np.unique(self._groups[self._has_value]))
+        if groups < FEWEST_GROUPS:
+            return too_few(question, f"images from {FEWEST_GROUPS} groups, and has {groups}")
+        more_own, more_others = self._population.shortfall(self._settings.share)
+        if more_own:
+            return too_few(question, f"{own + more_own} images with this value", own + more_own)
+        if more_others:
+            others = len(self._rows) - own
+            needs = f"{others + more_others} images with another value, and has {others}"
+            return too_few(question, needs)
         if not self._classes:
-            return (
-                f"Needs at least {_BOXES_FLOOR} boxes of one class, both to learn from and to score on.",
-                None,
-            )
+            return too_few(question, f"{_BOXES_FLOOR} boxes of one class to learn and to score")
         return None
 
     def trials(self) -> list[Trial]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from boxsift.analyses.conditions import conditions
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
+from boxsift.experiments.images import stable_order
 
 # A large dataset has far more images than the trials use. Leaving the rest unread keeps the time
 # and the cache in proportion to the sample.
@@ -37,7 +38,7 @@ def with_conditions(dataset: Dataset) -> dict[str, pl.Series]:
 
 
 def questions(columns: dict[str, pl.Series], by: str | Sequence[str] | None) -> list[Question]:
-    """Each `ATTRIBUTE` or `ATTRIBUTE=VALUE` of `by`; without any, every value of every attribute."""
+    """Each `ATTRIBUTE` or `ATTRIBUTE=VALUE` of `by`; by default, every value there is."""
     asked = []
     for text in [by] if isinstance(by, str) else by or columns:
         name, _, value = (text, "", "") if text in columns else text.partition("=")
@@ -48,6 +49,17 @@ def questions(columns: dict[str, pl.Series], by: str | Sequence[str] | None) -> 
     if not asked:
         raise BoxsiftError("No image has a value for the attributes to test.")
     return list(dict.fromkeys(asked))
+
+
+def worth_reading(
+    dataset: Dataset, columns: dict[str, pl.Series], asked: list[Question], sample: int
+) -> pl.Series:
+    """Which images any of the tests may draw from."""
+    order, is_used = stable_order(dataset), np.zeros(len(dataset), bool)
+    is_used[order[:_MOST_OTHERS]] = True  # so that the probe's settings hardly depend on `asked`
+    for question in asked:
+        is_used[candidates(columns[question.attribute], question.value, order, sample)] = True
+    return pl.Series(is_used)
 
 
 def candidates(

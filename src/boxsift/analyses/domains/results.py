@@ -109,7 +109,7 @@ class Relevance(Result):
             if f.own
         ]
         notes = [
-            "Effect: points of AP50 on a value's own held-out images, trained with it minus without.",
+            "Effect: points of AP50 on a value's held-out images, trained with it minus without.",
             *(f"{f.attribute} = {f.value}: {f.note}" for f in self.results if f.own and f.note),
         ]
         columns = ["attribute", "value", "images", "effect", "95% interval", "verdict"]

@@ -5,7 +5,7 @@ from boxsift.analyses.domains.results import Finding, Measurement, Verdict, inte
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.statistics.effects import LEVEL, Effect, holm
 
-LEARNED_NOTHING = 0.02  # AP50 that neither arm reaches
+LEARNED_NOTHING = 0.05  # AP50 that neither arm reaches
 
 
 def judge(measured: dict[Question, Measurement], margin: float) -> list[Finding]:
@@ -14,19 +14,27 @@ def judge(measured: dict[Question, Measurement], margin: float) -> list[Finding]
     corrected = dict(zip(tested, holm([effect.p for effect in tested.values()]), strict=True))
     findings = []
     for question, measurement in measured.items():
-        verdict: Verdict
-        if question in tested:
-            verdict, note = _verdict(tested[question], corrected[question], margin)
-            note = " ".join(filter(None, [note, _imbalance(measurement)]))
-        else:
-            verdict, note = "too few images", f"Needs boxes in at least {FEWEST_GROUPS} groups."
+        if question not in tested:
+            findings.append(too_few(question, f"boxes in {FEWEST_GROUPS} groups"))
+            continue
+        verdict, note = _verdict(tested[question], corrected[question], margin)
         findings.append(
             Finding(
-                question.attribute, question.value, question.images, verdict, note,
-                corrected_p=corrected.get(question), measurement=measurement,
+                **vars(question),
+                verdict=verdict,
+                note=f"{note} {_imbalance(measurement)}".strip(),
+                corrected_p=corrected[question],
+                measurement=measurement,
             )
-        )  # fmt: skip
+        )
     return findings
+
+
+def too_few(question: Question, needs: str, images_needed: int | None = None) -> Finding:
+    note = f"Needs at least {needs}."
+    return Finding(
+        **vars(question), verdict="too few images", note=note, images_needed=images_needed
+    )
 
 
 def _verdict(effect: Effect, corrected_p: float, margin: float) -> tuple[Verdict, str]:
@@ -50,5 +58,6 @@ def _imbalance(measurement: Measurement) -> str:
     listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
     note = f"The twin's box counts could not be matched for {listed}"
     if rest := measurement.balanced_only:
-        return f"{note}; over the other classes the effect is {points(rest.effect)} ({interval(rest)})."
+        effect = f"{points(rest.effect)} ({interval(rest)})"
+        return f"{note}; over the other classes the effect is {effect}."
     return f"{note}, which may be part of the effect."
