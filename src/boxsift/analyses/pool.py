@@ -8,9 +8,10 @@ from typing import Unpack
 
 from boxsift.analyses.pooling.aligning import Settings, align
 from boxsift.analyses.pooling.cutting import Cutter
-from boxsift.analyses.pooling.label_map import settle
+from boxsift.analyses.pooling.label_map import inherited, settle
 from boxsift.analyses.pooling.map_file import MapChoice, read_map
 from boxsift.analyses.pooling.merging import merge
+from boxsift.analyses.pooling.parting import part_sources
 from boxsift.analyses.pooling.slicing import Patches
 from boxsift.analyses.pooling.summary import Pool, cautions, class_outcomes, summarise_source
 from boxsift.analyses.stats import count
@@ -43,7 +44,8 @@ def pool(
     `map` is `"vehicle"`, a map file or a dict; without it, classes of the same name are joined.
     `slice` says which sources are cut into patches, and `thin` which keep only one video frame
     in `every`: `"auto"`, `"all"`, `"none"`, or their names. Ignore regions are painted grey.
-    The reading options apply to every source.
+    The reading options apply to every source. FLIR's two cameras, and the sources of an earlier
+    pool, stay apart as `NAME-thermal` and the like.
 
     >>> pool({"street": "kitti", "drone": "visdrone"}, out="vehicles", map="vehicle")
     """
@@ -51,9 +53,9 @@ def pool(
     if every < 1 or seed < 0:
         raise BoxsiftError("`every` must be at least 1, and `seed` at least 0.")
     to, patches = check_format(to), Patches(*patch_size, overlap)
-    sliced, thinned = _chosen("slice", slice, sources), _chosen("thin", thin, sources)
-    rules = read_map(map, sources)
-    loaded = {name: load(data, **reading) for name, data in sources.items()}
+    loaded, parents = part_sources({name: load(data, **reading) for name, data in sources.items()})
+    sliced, thinned = _chosen("slice", slice, parents), _chosen("thin", thin, parents)
+    rules = inherited(read_map(map, _names(parents)), parents)
     stored, classes = settle(rules, loaded)
     if not classes:
         met = dict.fromkeys(name for dataset in loaded.values() for name in dataset.classes)
@@ -86,14 +88,20 @@ def _check_names(names: Collection[str]) -> None:
             )
 
 
-def _chosen(option: str, choice: _Choice, names: Collection[str]) -> dict[str, bool | None]:
+def _names(parents: Mapping[str, str]) -> list[str]:
+    """What an option or a rule may call a source: its own name, or that of its whole dataset."""
+    return list(dict.fromkeys([*parents.values(), *parents]))
+
+
+def _chosen(option: str, choice: _Choice, parents: Mapping[str, str]) -> dict[str, bool | None]:
     """Whether to do it to each source. None leaves that to what the source is like."""
     words = {"auto": None, "all": True, "none": False}
     if isinstance(choice, str) and choice in words:
-        return dict.fromkeys(names, words[choice])
+        return dict.fromkeys(parents, words[choice])
     chosen = {name.strip() for name in (choice.split(",") if isinstance(choice, str) else choice)}
+    names = _names(parents)
     if unknown := chosen - set(names):
         raise BoxsiftError(
             f"--{option} {min(unknown)}: give auto, all, none, or some of {', '.join(names)}."
         )
-    return {name: name in chosen for name in names}
+    return {name: name in chosen or parent in chosen for name, parent in parents.items()}

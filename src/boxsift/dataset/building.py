@@ -43,10 +43,8 @@ def build_dataset(
     images = pl.DataFrame(images, strict=False)
     boxes = pl.DataFrame(boxes, strict=False)
     found = list(problems)
-    boxes = _conform(_link(boxes, images), BOX_SCHEMA)
-    images = _conform(
-        images.drop("image_id", strict=False).with_row_index("image_id"), IMAGE_SCHEMA
-    )
+    boxes = conform(_link(boxes, images), BOX_SCHEMA)
+    images = conform(images.drop("image_id", strict=False).with_row_index("image_id"), IMAGE_SCHEMA)
     images = images.with_columns(
         pl.col("coco_id").fill_null((pl.col("image_id") + 1).cast(pl.String)),
         pl.col("unlabelled").fill_null([]),
@@ -87,7 +85,7 @@ def _link(boxes: pl.DataFrame, images: pl.DataFrame) -> pl.DataFrame:
     return boxes.drop(key).with_columns(image_id=linked["row"])
 
 
-def _conform(table: pl.DataFrame, schema: Mapping[str, Any]) -> pl.DataFrame:
+def conform(table: pl.DataFrame, schema: Mapping[str, Any]) -> pl.DataFrame:
     """The schema's columns first, in their types, then the others."""
     columns = [
         table[name].cast(dtype, strict=False)

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from boxsift.dataset.building import build_dataset
+from boxsift.dataset.building import build_dataset, conform
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
@@ -46,7 +46,7 @@ def assemble(
     labels has no objects if it lies among labelled ones; otherwise it is left out. A reader that
     has called `locate` itself passes the table that it got.
     """
-    images, boxes = _with_columns(images, _IMAGE_COLUMNS), _with_columns(boxes, BOX_COLUMNS)
+    images, boxes = conform(images, _IMAGE_COLUMNS), conform(boxes, BOX_COLUMNS)
     if "found" not in images.columns:
         images = add_splits(
             source, add_unlisted_images(source, locate(source, images), add_unlisted)
@@ -138,14 +138,6 @@ def _settle_classes(
         if name is not None and name not in regions:
             ids.setdefault(name, id_)
     return boxes, ids
-
-
-def _with_columns(table: pl.DataFrame, schema: Mapping[str, Any]) -> pl.DataFrame:
-    columns = {column.name: column for column in table}
-    for name, dtype in schema.items():
-        empty = pl.Series(name, dtype=dtype).extend_constant(None, table.height)
-        columns[name] = columns.get(name, empty).cast(dtype, strict=False)
-    return pl.DataFrame(columns)
 
 
 def add_unlisted_images(

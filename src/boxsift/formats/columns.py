@@ -8,7 +8,7 @@ import polars as pl
 from boxsift.dataset.building import CORNERS
 from boxsift.dataset.model import IMAGE_SCHEMA
 from boxsift.formats.json_files import to_text
-from boxsift.formats.source import IMAGE_SUFFIXES, Source
+from boxsift.formats.source import IMAGE_ENDING, Source
 from boxsift.formats.spreadsheet import column_name
 
 BOX_COLUMNS: dict[str, Any] = {
@@ -43,11 +43,10 @@ def images_named_like(
     """
     name = pl.col("label_file").str.replace(r"\.[^./]*$", "")
     name = name.str.replace(f"(?i)^(.*/)?(?:{labels})/", "${1}" + images + "/")
-    ending = f"(?i)(\\.(?:{'|'.join(IMAGE_SUFFIXES)}))$"
-    suffix = pl.lit(suffixes).str.extract(ending).fill_null(".jpg")
+    suffix = pl.lit(suffixes).str.extract(IMAGE_ENDING).fill_null(".jpg")
     table = pl.DataFrame({"label_file": files}, {"label_file": pl.String})
     return table.with_columns(
-        image=pl.when(name.str.contains(ending)).then(name).otherwise(name + suffix)
+        image=pl.when(name.str.contains(IMAGE_ENDING)).then(name).otherwise(name + suffix)
     )
 
 

@@ -17,7 +17,7 @@ from boxsift.formats.attributes import add_attributes, group_by
 from boxsift.formats.name_patterns import add_name_attributes
 from boxsift.formats.recognition import read_as, read_recognised
 from boxsift.formats.sidecar import apply_sidecar
-from boxsift.formats.source import Source
+from boxsift.formats.source import Source, folder_of
 from boxsift.formats.splits import SPLITS, split_of
 
 
@@ -62,10 +62,17 @@ def _read(data: str | PathLike[str], format: str | None) -> Dataset:
     path = Path(os.path.expanduser(data))  # noqa: PTH111 (which never raises)
     if not os.fspath(data) or not (os.path.isdir(path) or os.path.isfile(path)):  # noqa: PTH112, PTH113
         raise BoxsiftError(f"There is no file or folder {os.fspath(data)!r}.")
-    source = Source(path)
+    source = _unwrapped(Source(path))
     with _no_garbage_collection():
         dataset = read_recognised(source) if format is None else read_as(source, format)
     return apply_sidecar(dataset)
+
+
+def _unwrapped(source: Source) -> Source:
+    """An export of boxsift's is read from its own root, though unzipping put a folder round it."""
+    stored = source.named(r"(boxsift|images)\.parquet", "parquet")
+    folder = folder_of(stored[0]) if stored and not source.scope else ""
+    return Source(source.root / folder) if folder and source.lies_in(folder) else source
 
 
 @contextmanager

@@ -3,7 +3,8 @@
 import polars as pl
 
 # Roboflow names each augmented copy `<source>_<suffix>.rf.<hash>`.
-_ROBOFLOW_COPY = r"(?i)^(.+?)(?:_(?:jpe?g|png|bmp|webp|tiff?))?\.rf\.[0-9a-z]+$"
+ROBOFLOW_ENDING = r"(?i)(?:_(?:jpe?g|png|bmp|webp|tiff?))?\.rf\.[0-9a-z]+$"
+_ROBOFLOW_COPY = r"^(.+?)" + ROBOFLOW_ENDING
 # Roboflow numbers the samples that it takes from a video, not the video's frames.
 _ROBOFLOW_CLIP = r"(?i)^(.+[_-](?:mp4|mov|avi|mkv|webm|m4v))-(?:t-)?\d+"
 _BDD_RIDE = r"^([0-9a-f]{8})-[0-9a-f]{8}(?:-\d{7})?$"

@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from boxsift.formats.json_files import to_number
 
 Corners = tuple[float, float, float, float]
@@ -13,6 +15,15 @@ NO_BOX: Corners = (math.nan,) * 4  # which the builder drops and reports
 def as_floats(*values: Any) -> list[float]:
     """NaN for whatever is not a number."""
     return [math.nan if (number := to_number(value)) is None else number for value in values]
+
+
+def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The IoU of each row of corners in `first` with each in `second`."""
+    a, b = first[:, None], second[None, :]
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    shared = sides.clip(0).prod(-1)
+    union = (a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1) - shared
+    return np.divide(shared, union, out=np.zeros_like(shared), where=union > 0)
 
 
 def around(points: Any) -> Corners:

@@ -69,7 +69,7 @@ def _with_columns(dataset: Dataset, side: pl.DataFrame, header: Header) -> Datas
     images, listed = dataset.images, side["image"].is_not_null()
     # Images without a split were filed under train.
     unsplit = listed & side["split"].is_null() & images["split"].eq_missing("train")
-    columns = [images["split"].fill_null(side["split"]).set(unsplit, None)]
+    columns = [images["split"].set(unsplit, None)]
     for column in side.drop(
         "image", "width", "height", "split", "size_assumed", REGIONS, strict=False
     ):

@@ -16,6 +16,7 @@ from boxsift.errors import BoxsiftError
 IMAGE_SUFFIXES = frozenset(
     "jpg jpeg jpe jfif mpo png bmp tif tiff webp gif ppm pgm jp2 avif heic".split()  # noqa: SIM905
 )
+IMAGE_ENDING = rf"(?i)(\.(?:{'|'.join(sorted(IMAGE_SUFFIXES))}))$"
 MOST_FILES = 20_000_000
 MOST_DEPTH = 32
 MOST_LABEL_BYTES = 256 << 20  # for a file that labels one image or one sequence
@@ -79,6 +80,11 @@ class Source:
         paths = self._columns[suffixes]
         found = paths.filter(paths.str.contains(f"(?i)(^|/)({pattern})$"))
         return sorted(found, key=lambda file: file.count("/"))
+
+    def lies_in(self, folder: str) -> bool:
+        """Whether all is in this folder, but for notes directly in the root."""
+        deeper = (file for files in self._files.values() for file in files if "/" in file)
+        return all(file.startswith(folder + "/") for file in (*self.images, *deeper))
 
     def in_scope(self, files: Iterable[str]) -> list[str]:
         """Those that the user named, or that lie in the folder that the user named."""

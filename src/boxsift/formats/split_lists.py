@@ -12,11 +12,19 @@ from boxsift.formats.splits import split_of
 from boxsift.formats.spreadsheet import read_text
 
 LIST_NAME = r"(autosplit_)?(train(ing|val)?|val(id|idation)?|test(ing)?)(_?list|\d*)\.txt"
+HELD_OUT_LIST = "train-held-out.txt"  # training images that stand in for a YOLO export's `val`
 _OTHER_TASKS = re.compile(r"(?i)(^|/)ImageSets/(Layout|Segmentation|Action)/")
-_LABEL_ROW = re.compile(rb"(?m)^[\w.-]+([ \t,]-?[\d.]+){4}")  # in the labels of `test1.jpg`
+_LABEL_ROW = re.compile(rb"(?m)^[ \t]*[\w.-]+([ \t,;]+-?[\d.]+([eE][-+]?\d+)?){4}")
+_AMONG_LABELS = re.compile(r"(?i)(^|/)labels/[^/]+/|(^|/)(train|val|valid|test)/labels/")
 _LIST_FOLDER = re.compile(r"(?i)(^|/)(ImageSets(/Main)?|splits?|lists?)$")
 # An image that is listed twice stays in the split that is safest from training.
 PRECEDENCE = {"test": 0, "val": 1, "train": 2, None: 3}
+
+
+def labels_an_image(source: Source, file: str) -> bool:
+    """Whether a file named like a list of images or classes is the labels of, say, `test.jpg`."""
+    sample = source.sample(file).strip()
+    return bool(_LABEL_ROW.search(sample) if sample else _AMONG_LABELS.search(file))
 
 
 def read_list(source: Source, file: str) -> list[str]:
@@ -33,7 +41,7 @@ def listed_splits(
     """
     if lists is None:
         files = [f for f in source.named(LIST_NAME, "txt") if not _OTHER_TASKS.search(f)]
-        files = [file for file in files if not _LABEL_ROW.search(source.sample(file))]
+        files = [file for file in files if not labels_an_image(source, file)]
         lists = [(split_of(stem_of(file).lower()) or "train", file) for file in files]
     locator = Locator(images)
     splits: dict[str, str] = {}

@@ -9,7 +9,7 @@ import polars as pl
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.source import Source, by_folder
-from boxsift.formats.split_lists import LIST_NAME
+from boxsift.formats.split_lists import LIST_NAME, labels_an_image
 from boxsift.progress import progress
 
 _NOTES = r"(readme|licen[cs]e|requirements|notes?)(\.[^/]*)?\.txt"
@@ -25,7 +25,7 @@ def find_label_texts(source: Source, row: bytes, not_labels: str = "") -> list[s
     """
     others = set(source.named("|".join(filter(None, (_NOTES, LIST_NAME, not_labels))), "txt"))
     search = re.compile(row).search
-    others = {file for file in others if not search(source.sample(file))}  # labels of `test1.jpg`
+    others = {file for file in others if not labels_an_image(source, file)}
     folders = by_folder(f for f in source.in_scope(source.files("txt")) if f not in others)
     verdicts = {}
     for folder, files in folders.items():

@@ -16,7 +16,9 @@ def read(tmp_path, name, text):
 
 
 def becomes(rules, **classes):
-    sources = {name: SimpleNamespace(classes=names) for name, names in classes.items()}
+    sources = {
+        name: SimpleNamespace(label_map=None, classes=names) for name, names in classes.items()
+    }
     stored, pooled = settle(rules, sources)
     return pooled, *(outcomes(stored, names, name) for name, names in classes.items())
 
@@ -47,7 +49,7 @@ def test_a_rule_for_one_source_and_a_rule_for_the_rest(tmp_path):
 
 
 def test_a_stored_map_adds_no_class_for_a_target():
-    stored, _ = settle(read_map(None, []), {"a": SimpleNamespace(classes=["Car"])})
+    stored, _ = settle(read_map(None, []), {"a": SimpleNamespace(label_map=None, classes=["Car"])})
     assert outcomes(stored, ["car", "dog"]) == {"car": "Car", "dog": None}
 
 

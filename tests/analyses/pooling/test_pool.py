@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -157,3 +159,32 @@ def test_six_real_sets(shared_data, out):
         "coco-vehicles": (43, 137),  # 138 cars, trucks, motorcycles and buses, of which one crowd
     }
     assert "topview-traffic has 18 groups" in result.notes[0]
+
+
+def test_flirs_cameras_are_separate_sources(source, out):
+    flir = source("f", [[CAR, PERSON], [CAR]], format="flir", source=["thermal", "visible"])
+    rules = {"flir": {"car": "auto"}, "*": "*"}
+    result = boxsift.pool({"flir": flir}, out=out, map=rules, slice="flir", thin="flir-visible")
+    assert result.classes == {"auto": 2, "person": 1}
+    assert boxsift.load(out).images["source", "unlabelled"].rows() == [
+        ("flir-thermal", []),
+        ("flir-visible", ["person"]),
+    ]
+
+
+def test_a_pool_of_pools_keeps_their_sources_and_maps(source, out, tmp_path):
+    inner = {"a": source("a", [[CAR]]), "b": source("b", [[("van", *CAR[1:])]])}
+    roads = boxsift.pool(inner, out=tmp_path / "roads", map="vehicle").out
+    result = boxsift.pool({"roads": roads, "c": source("c", [[PERSON]])}, out=out)
+    assert result.attributes["source"] == {"roads-a": 1, "roads-b": 1, "c": 1}
+    target = boxsift.apply_pool_map(source("t", [[("Lorry", 1, 1, 9, 9), PERSON]]), out)
+    assert target.boxes["class"].to_list() == ["vehicle", "person"]
+    with pytest.raises(boxsift.BoxsiftError, match="both give a source 'roads-a'"):
+        boxsift.pool({"roads": roads, "roads-a": inner["a"]}, out=tmp_path / "other")
+
+
+def test_tracked_objects_mean_video_however_fast_they_move(source, out):
+    columns = {"sequence": ["0001"] * 60, "frame": list(range(60))}
+    clip = source("a", moving(25), (2000, 80), "kitti", draw=False, **columns)
+    tracked = replace(clip, boxes=clip.boxes.with_columns(track=pl.lit("1")))
+    assert boxsift.pool({"a": tracked}, out=out).images == 3

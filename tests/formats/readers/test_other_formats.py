@@ -276,3 +276,47 @@ def test_a_typed_table(make_files):
     ]
     dataset = load(make_files({"boxes.csv": "\r".join(["image,class,x1,y1,x2,y2", *rows])}))
     assert (len(dataset), dataset.boxes["class"].to_list()) == (1, ["v\u00e9lo"] * 3)
+
+
+@pytest.mark.parametrize("minimal", [False, True])
+def test_label_studio_counts_an_object_once(make_files, boxes_of, problems_of, minimal):
+    def box(x, name="car"):
+        return {"x": x, "y": 20, "width": 15, "height": 40, "rectanglelabels": [name]}
+
+    work = [[box(5)], [box(7), box(6), box(5, "bus"), box(50)]]
+    annotations = [{"result": [region(**each) for each in boxes]} for boxes in work]
+    tasks = [{"data": {"image": "a.jpg"}, "annotations": annotations}]
+    if minimal:
+        tasks = [{"image": "a.jpg", "label": boxes} for boxes in work]
+    dataset = load(make_files({"project.json": tasks, "a.jpg": SIZE}))
+    found = [box[1:3] for box in boxes_of(dataset)]
+    assert found == [("car", 10), ("car", 14), ("bus", 10), ("car", 100)]
+    assert "1 box that an earlier annotation has too" in problems_of(dataset)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "frame,xmin,xmax,ymin,ymax,class_id\na.jpg,10,40,20,60,car\n",
+        "xmin;xmax;ymin;ymax;Frame;Label\n10;40;20;60;a.jpg;car\n",
+        "picture,name,xmin,ymin,xmax,ymax\na.jpg,car,10,20,40,60\n",
+    ],
+)
+def test_a_column_of_file_names_is_the_image_whatever_its_header(make_files, boxes_of, table):
+    dataset = load(make_files({"labels.csv": table, "a.jpg": SIZE}))
+    assert (len(dataset), boxes_of(dataset)) == (1, [("a.jpg", "car", *BOX)])
+
+
+@pytest.mark.parametrize(("folder", "images"), [("train", 2), ("photos", 1)])
+def test_images_without_rows_are_empty_only_in_a_splits_folder(make_files, folder, images):
+    files = {f"{folder}/{name}.jpg": SIZE for name in "ab"}
+    files["train.csv"] = 'image_id,bbox\na,"[10, 20, 30, 40]"\n'
+    assert len(load(make_files(files))) == images
+
+
+def test_small_coco_files_without_images_have_splits(make_files):
+    def labels(name):
+        return {"images": [{"id": 1, "file_name": name}], "annotations": []}
+
+    files = {"instances_train.json": labels("a.jpg"), "instances_val.json": labels("b.jpg")}
+    assert load(make_files(files)).images["split"].to_list() == ["train", "val"]

@@ -177,3 +177,25 @@ def test_other_json_beside_the_labels_is_not_a_format(make_files):
     files["project.json"] = {"name": "cars", "labels": ["car"]}
     dataset = load(make_files(files))
     assert (dataset.format, dataset.problems) == ("yolo", ())
+
+
+@pytest.mark.parametrize("stem", ["train", "test", "classes", "labels", "readme"])
+def test_labels_may_be_named_like_lists(make_files, boxes_of, stem):
+    files = {f"images/val/{stem}.jpg": SIZE, f"labels/val/{stem}.txt": ROW}
+    dataset = load(make_files(files))
+    assert boxes_of(dataset) == [(f"images/val/{stem}.jpg", "0", *BOX)]
+    assert dataset.images["split"].to_list() == ["val"]
+    without_images = {"labels/val/a.txt": ROW, f"labels/val/{stem}.txt": ""}
+    assert len(load(make_files(without_images))) == 2
+
+
+def test_cvat_subsets_of_which_one_is_all_background(make_files):
+    files = {
+        "data.yaml": NAMES + "path: .\nTrain: Train.txt\nValidation: Validation.txt\n",
+        "Train.txt": "data/images/first/a.jpg\n",
+        "Validation.txt": "data/images/second/b.jpg\n",
+        "images/first/a.jpg": SIZE,
+        "labels/first/a.txt": ROW,
+        "images/second/b.jpg": SIZE,
+    }
+    assert load(make_files(files)).images["split"].to_list() == ["train", "val"]

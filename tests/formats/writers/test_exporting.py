@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import boxsift
+from boxsift.dataset.building import build_dataset
 from boxsift.formats.writers.job import IMAGE_FOLDERS
 
 
@@ -103,3 +104,31 @@ def test_edits_to_an_export_win_over_its_side_file(street, tmp_path):
         ("day_0.jpg", "foggy", "a", []),
         ("new.jpg", None, None, []),
     ]
+
+
+@pytest.mark.parametrize(("size", "held"), [(1, 6), (3, 6), (20, 20), (60, 6)])
+def test_yolo_without_val_holds_out_whole_groups(tmp_path, size, held):
+    images = {
+        "image": [f"{number}.jpg" for number in range(60)],
+        "group": [f"clip {number // size}" for number in range(60)],
+        **dict.fromkeys(("width", "height"), [50] * 60),
+    }
+    box = {"image_id": [0], "class": ["car"], "x1": [1], "y1": [1], "x2": [9], "y2": [9]}
+    dataset = build_dataset(tmp_path / "in", "csv", images, box)
+    result = boxsift.convert(dataset, to="yolo", out=tmp_path / "out", images=False)
+    back = boxsift.load(result.out)
+    group_of = dict(back.images.select("./" + pl.col("image"), "group").iter_rows())
+    train, val = (
+        (result.out / name).read_text().split() for name in ("train-rest.txt", "train-held-out.txt")
+    )
+    assert len(val) == held and sorted(train + val) == sorted(group_of)
+    assert {group_of[name] for name in train}.isdisjoint(map(group_of.get, val)) == (size < 60)
+    assert f"holds out {held} training images" in result.notes[-1]
+    assert back.images["split"].null_count() == 60
+
+
+@pytest.mark.parametrize("to", IMAGE_FOLDERS)
+def test_a_folder_round_an_export_loses_nothing(street, tmp_path, to):
+    result = boxsift.convert(street, to=to, out=tmp_path / "unzipped/export")
+    back = boxsift.stats(tmp_path / "unzipped")
+    assert (back.boxes, back.ignored, back.attributes) == (4, 2, result.attributes)

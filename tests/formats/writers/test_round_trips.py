@@ -15,7 +15,21 @@ from boxsift.formats.writers.naming import file_stems
 
 FORMATS = list(IMAGE_FOLDERS)
 CLASSES = ["car", "Car", "traffic light", "person", "no", "007", "1", 'a"b\\', "<&>", "車🚗", "%{}"]
-STEMS = ["a", "A", "a.b", "train", "val_1", ".hidden", "con", "x y", "é", "e\u0301", "&<'", "車"]
+STEMS = [
+    "a",
+    "A",
+    "a.b",
+    "train",
+    "classes",
+    "val_1",
+    ".hidden",
+    "con",
+    "x y",
+    "é",
+    "e\u0301",
+    "&<'",
+    "車",
+]
 PATHS = st.tuples(
     st.sampled_from(["", "images/", "test/", "a/b/"]),
     st.sampled_from(STEMS),

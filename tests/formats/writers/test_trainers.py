@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import polars as pl
@@ -83,8 +84,12 @@ def test_ultralytics_loads_it_after_a_move(street, tmp_path, ultralytics_labels)
 
 def test_ultralytics_never_gets_the_test_split_as_another(street, tmp_path, ultralytics_labels):
     result = boxsift.convert(street, to="yolo", out=tmp_path / "out", split="train,test")
-    data, _ = ultralytics_labels(tmp_path / "out", "test")
-    assert data["val"] == data["train"] != data["test"]
+    found = {
+        split: [Path(label["im_file"]).stem for label in ultralytics_labels(result.out, split)[1]]
+        for split in ("train", "val", "test")
+    }
+    assert found == {"train": ["day_0", "night_0"], "val": ["empty"], "test": ["test_1"]}
+    assert boxsift.stats(result.out).splits == {"train": 3, "test": 1}
     assert any("no val split" in note for note in result.notes)
 
 

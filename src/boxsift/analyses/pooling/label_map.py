@@ -37,6 +37,17 @@ def vehicle_map() -> LabelMap:
     return dict.fromkeys(map(key, VEHICLES), "vehicle")
 
 
+def inherited(rules: LabelMap, parents: Mapping[str, str]) -> LabelMap:
+    """A rule for a whole dataset also holds for each source that is a part of it."""
+    rules = dict(rules)
+    for entry, pooled in list(rules.items()):
+        whole, _, name = entry.partition(":")
+        for source, parent in parents.items():
+            if name and parent == whole:
+                rules.setdefault(f"{source}:{name}", pooled)
+    return rules
+
+
 def outcomes(rules: Mapping[str, str | None], names: Iterable[str], source: str = "") -> LabelMap:
     """What becomes of each class name. One that no rule covers stays if it is a pooled class."""
     pooled = {key(name): name for name in rules.values() if name not in (None, ANY) and name}
@@ -71,6 +82,12 @@ def settle(rules: LabelMap, sources: Mapping[str, Dataset]) -> tuple[LabelMap, l
             stored[key(name)] = general = name if general == ANY else general
             if (general and key(general)) != (pooled and key(pooled)):
                 stored[rule_key(name, source)] = pooled
+    for source, dataset in sources.items():
+        # What an earlier pool made of a class goes on to what becomes of that.
+        becomes = outcomes(rules, dataset.classes, source)
+        for entry, earlier in (dataset.label_map or {}).items():
+            if earlier and ":" not in entry and entry not in rules:
+                stored.setdefault(entry, becomes.get(earlier))
     classes = [name for name in spellings.values() if name in used]
     kept = {key(name): name for name in classes}
     settled = {

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from boxsift.dataset.model import Dataset
+from boxsift.formats.naming import ROBOFLOW_ENDING
+from boxsift.formats.shapes import overlaps
 from boxsift.formats.writers.naming import stems
 
 # These formats label video, so their frame numbers count its frames.
@@ -18,13 +20,12 @@ _PAIRS_TESTED = 300
 _SHORTEST_CLIP = 40  # images; a shorter run of like images is a burst, and is left whole
 _LONGEST_GAP = 10  # numbers; after a longer one, the same name is another run
 _NUMBERED = r"^(.*?)([0-9]{1,9})$"
-_ROBOFLOW_ENDING = r"(_[a-zA-Z]{3,4})?\.rf\.\w+$"
 
 
 def frames(dataset: Dataset) -> pl.DataFrame:
     """`image_id`, `clip` and `frame` of each image: from the labels, else from a numbered name."""
     images = dataset.images
-    names = stems(images["image"]).str.replace(_ROBOFLOW_ENDING, "")
+    names = stems(images["image"]).str.replace(ROBOFLOW_ENDING, "")
     folder = images["image"].str.replace(r"[^/]*$", "")
     sequence = images.get_column("sequence", default=None)
     frame = images.get_column("frame", default=None)
@@ -45,7 +46,9 @@ def consecutive_frames(dataset: Dataset, *, assume: bool = False) -> pl.DataFram
     # Numbers that skip were sampled already.
     step = pl.col("frame").unique(maintain_order=True).diff().median().over("clip")
     table = table.filter(step == 1)
-    if (dataset.format in _VIDEO_FORMATS or "videos" in dataset.extra) and table["stated"].any():
+    tracked = "track" in dataset.boxes.columns  # as in VisDrone's and KITTI's video tasks
+    is_video = dataset.format in _VIDEO_FORMATS or "videos" in dataset.extra or tracked
+    if is_video and table["stated"].any():
         return table.filter("stated")
     run = (pl.col("frame").diff() > _LONGEST_GAP).fill_null(False).cum_sum().over("clip")
     table = table.with_columns(run=run)
@@ -91,8 +94,4 @@ def _objects_barely_move(dataset: Dataset, table: pl.DataFrame) -> bool:
 
 def _still_share(before: np.ndarray, after: np.ndarray) -> float:
     """The share of the boxes `before` that are still in place `after`."""
-    a, b = before[:1000, None], after[None, :]
-    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    shared = sides.clip(0).prod(-1)
-    union = (a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1) - shared
-    return float(((shared / union).max(1) >= _BARELY_MOVED_IOU).mean())
+    return float((overlaps(before[:1000], after).max(1) >= _BARELY_MOVED_IOU).mean())

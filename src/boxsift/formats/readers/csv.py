@@ -14,7 +14,8 @@ from boxsift.formats.assembling import assemble
 from boxsift.formats.attributes import IMAGE_KEYS, typed_columns
 from boxsift.formats.cells import one_spelling
 from boxsift.formats.columns import images_of_rows
-from boxsift.formats.source import Source
+from boxsift.formats.source import IMAGE_ENDING, IMAGE_SUFFIXES, Source, by_folder
+from boxsift.formats.splits import split_of
 from boxsift.formats.spreadsheet import (
     LINE,
     column_key,
@@ -60,6 +61,7 @@ _OF_A_BOX = re.compile(
 )
 # Keras RetinaNet's and Roboflow's rows, which have no header.
 _BARE_ROW = rb"(?im)^[^,;\n]+\.(jpe?g|png|bmp|tiff?|webp)\"?([,;] ?-?[\d.]+){4}[,;][^,;\n]+$"
+_FILE_CELL = re.compile(rf"(?im)\.({'|'.join(IMAGE_SUFFIXES)})\"? *([,;\t]|$)")
 _BARE_NAMES = ("image", "xmin", "ymin", "xmax", "ymax", "class")
 
 
@@ -94,7 +96,17 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
         source.report(files[0], note)
     largest = boxes.select(pl.max_horizontal(CORNERS)).to_series()
     fractions = (largest <= 1.01).sum() > 0.9 * boxes.height
-    return assemble(source, "csv", images, boxes, fractions=fractions, attributes=attributes)
+    # Few tables list their empty images. In a split's own folder the others can be nothing else.
+    by_split = all(map(split_of, by_folder(source.images)))
+    return assemble(
+        source,
+        "csv",
+        images,
+        boxes,
+        fractions=fractions,
+        add_unlisted=by_split,
+        attributes=attributes,
+    )
 
 
 def _find(columns: Collection[str], keys: str) -> str | None:
@@ -110,13 +122,23 @@ def _layout(columns: Collection[str]) -> tuple[str, list[str]] | None:
 
 
 def _is_header(cells: Collection[str]) -> bool:
-    return bool(find_column(cells, *IMAGE_KEYS) and _layout(cells))
+    """An image column of an unusual name is known by its cells, but only beside a box's columns."""
+    return bool(_layout(cells)) and (len(cells) > 4 or bool(find_column(cells, *IMAGE_KEYS)))
 
 
 def _has_header(source: Source, file: str) -> bool:
     text = source.sample(file).replace(b"\0", b"").decode(errors="ignore")
     separator, line = find_start(text, _is_header)
-    return _is_header(text.split("\n")[line].split(separator))
+    cells = text.split("\n")[line].split(separator)
+    return _is_header(cells) and bool(find_column(cells, *IMAGE_KEYS) or _FILE_CELL.search(text))
+
+
+def _image_column(table: pl.DataFrame) -> str | None:
+    """The first column of file names, unless one that is headed as the image's holds them too."""
+    named = find_column(table.columns, *IMAGE_KEYS)
+    head = table.drop(LINE).head(100)
+    files = [c.name for c in head if c.str.contains(IMAGE_ENDING).sum() > c.count() / 2]
+    return files[0] if files and named not in files else named
 
 
 def _read_table(source: Source, file: str) -> pl.DataFrame:
@@ -130,7 +152,7 @@ def _read_table(source: Source, file: str) -> pl.DataFrame:
 def _read_file(source: Source, file: str) -> pl.DataFrame:
     """The modelled columns, then the others with `+` before their names."""
     table = _read_table(source, file)
-    image, layout = find_column(table.columns, *IMAGE_KEYS), _layout(table.columns)
+    image, layout = _image_column(table), _layout(table.columns)
     if not image or not layout:
         raise _unknown_columns(source.root / file, table.drop(LINE).columns)
     kind, names = layout

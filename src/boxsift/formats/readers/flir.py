@@ -14,8 +14,10 @@ from boxsift.formats.source import Source
 
 SUFFIXES = ("json",)
 
+CAMERAS = THERMAL, VISIBLE = "thermal", "visible"
+
 _FILE = re.compile(r"(?i)(^|/)(thermal_annotations|(images|video)_(thermal|rgb)_\w+/coco)\.json$")
-_VISIBLE = r"(?i)_rgb_\w+/[^/]*$"
+_RGB_FILE = r"(?i)_rgb_\w+/[^/]*$"
 _CONDITIONS = ("hours", "scene", "weather")
 
 
@@ -27,10 +29,10 @@ def recognise(source: Source) -> list[str]:
 def read(source: Source, files: Sequence[str]) -> Dataset:
     labels = coco.read_labels(source, files)
     place = source.root.name + "/" + pl.col("label_file")
-    camera = pl.when(place.str.contains(_VISIBLE)).then(pl.lit("visible"))
+    camera = pl.when(place.str.contains(_RGB_FILE)).then(pl.lit(VISIBLE))
     # The first release numbers the frames of its one video, and has no other sequences.
     frame = pl.col("image").str.extract(r"FLIR_video_(\d{1,9})").cast(pl.Int64)
-    images = labels.images.with_columns(source=camera.otherwise(pl.lit("thermal")))
+    images = labels.images.with_columns(source=camera.otherwise(pl.lit(THERMAL)))
     if images.select(frame.count()).item():
         sequence = pl.when(frame.is_not_null()).then(pl.lit("FLIR_video"))
         images = images.with_columns(frame=frame, sequence=sequence)

@@ -10,6 +10,7 @@ import polars as pl
 
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
+from boxsift.formats.annotators import joined
 from boxsift.formats.assembling import assemble
 from boxsift.formats.columns import BOX_COLUMNS, with_attributes
 from boxsift.formats.json_files import read_json, to_number, to_table, to_text
@@ -23,6 +24,7 @@ _IMAGE_COLUMNS = {
     **dict.fromkeys(("width", "height"), pl.Float64),
 }
 _UPLOAD_PREFIX = re.compile(r"^(.*/)?[0-9a-f]{8}-")  # which the user's own copy does not have
+_Note = tuple[str, str, str, str]  # file, place, noun, outcome
 
 
 class _Result(msgspec.Struct):
@@ -50,44 +52,54 @@ def recognise(source: Source) -> list[str]:
 def read(source: Source, files: Sequence[str]) -> Dataset:
     images: list[tuple[Any, ...]] = []
     boxes, conditions = [], []
-    notes: list[tuple[str, str, str, str]] = []
+    notes: list[_Note] = []
     for file in files:
-        shape: Any = list[dict[str, Any]] | dict[str, Any]
-        content = read_json(source.root / file, shape)
-        for number, task in enumerate(content if isinstance(content, list) else [content], 1):
-            place = f"task {task.get('id', number)}"
-            try:
-                names, annotations = _parse_task(task)
-            except (msgspec.ValidationError, RecursionError) as error:
-                raise BoxsiftError(f"{source.root / file}, {place}: {error}.") from error
-            if not names or not annotations:
-                notes.append((file, place, "task", "without an image or an annotation: left out"))
-                continue
-            if len(annotations) > 1:
-                outcome = "with several annotations, none marked as ground truth: all are kept"
-                notes.append((file, place, "task", outcome))
-            for index, name in enumerate(names.values()):
-                results = [
-                    [r for r in annotation.result or () if _image_index(r, list(names)) == index]
-                    for annotation in annotations
-                ]
-                every = [result for some in results for result in some]
-                sizes = ((r.original_width, r.original_height) for r in every if r.original_width)
-                for label, corners in (found for some in results for found in _regions(some)):
-                    if corners is None:
-                        notes.append((file, place, "region", "of points or a brush: dropped"))
-                    else:
-                        boxes.append((len(images), label, *corners, False))
-                images.append(
-                    (name, _UPLOAD_PREFIX.sub("", name), file, *next(sizes, (None, None)))
-                )
-                conditions.append(_conditions(every))
+        for name, annotations in _annotations_by_image(source, file, notes).items():
+            regions = [list(_regions(results)) for results in annotations]
+            drawn = [[(label, box) for label, box in some if box] for some in regions]
+            objects = joined(drawn)
+            found, boxed = sum(map(len, regions)), sum(map(len, drawn))
+            for count, noun, outcome in (
+                (found - boxed, "region", "of points or a brush: dropped"),
+                (len(annotations) > 1, "image", "with several annotations: they are joined"),
+                (boxed - len(objects), "box", "that an earlier annotation has too: dropped"),
+            ):
+                notes += [(file, name, noun, outcome)] * count
+            boxes += [(len(images), label, *corners, False) for label, corners in objects]
+            every = [result for results in annotations for result in results]
+            sizes = ((r.original_width, r.original_height) for r in every if r.original_width)
+            images.append((name, _UPLOAD_PREFIX.sub("", name), file, *next(sizes, (None, None))))
+            conditions.append(_conditions(every))
     faults = pl.DataFrame(notes, ["file", "place", "noun", "outcome"], orient="row")
     for (noun, outcome), some in faults.group_by("noun", "outcome", maintain_order=True):
         source.report_rows(some, noun, outcome)
     table, attributes = with_attributes(to_table(images, _IMAGE_COLUMNS), conditions)
-    found = to_table(boxes, BOX_COLUMNS)
-    return assemble(source, "label_studio", table, found, fractions=True, attributes=attributes)
+    rows = to_table(boxes, BOX_COLUMNS)
+    return assemble(source, "label_studio", table, rows, fractions=True, attributes=attributes)
+
+
+def _annotations_by_image(
+    source: Source, file: str, notes: list[_Note]
+) -> dict[str, list[list[_Result]]]:
+    """JSON-MIN repeats a task for each annotator, so an image's annotations may be far apart."""
+    shape: Any = list[dict[str, Any]] | dict[str, Any]
+    content = read_json(source.root / file, shape)
+    found: dict[str, list[list[_Result]]] = {}
+    for number, task in enumerate(content if isinstance(content, list) else [content], 1):
+        place = f"task {task.get('id', number)}"
+        try:
+            names, annotations = _parse_task(task)
+        except (msgspec.ValidationError, RecursionError) as error:
+            raise BoxsiftError(f"{source.root / file}, {place}: {error}.") from error
+        if not names or not annotations:
+            notes.append((file, place, "task", "without an image or an annotation: left out"))
+            continue
+        for index, name in enumerate(names.values()):
+            found.setdefault(name, []).extend(
+                [r for r in annotation.result or () if _image_index(r, list(names)) == index]
+                for annotation in annotations
+            )
+    return found
 
 
 def _parse_task(task: dict[str, Any]) -> tuple[dict[str, str], list[_Annotation]]:

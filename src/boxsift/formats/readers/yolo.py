@@ -16,6 +16,7 @@ from boxsift.errors import BoxsiftError
 from boxsift.formats.assembling import add_splits, add_unlisted_images, assemble, keep_images
 from boxsift.formats.claims import locate
 from boxsift.formats.columns import images_named_like
+from boxsift.formats.locating import Locator
 from boxsift.formats.readers.yolo_config import (
     NAME_FILES,
     Config,
@@ -100,27 +101,40 @@ def _follow(source: Source, config: Config) -> Source | None:
 
 def _images(source: Source, files: Sequence[str], configs: Sequence[Config]) -> pl.DataFrame:
     """A row for each label file, then one for each image that has none and so is background."""
-    table = images_named_like(files, "labels", "images")
+    table = locate(source, images_named_like(files, "labels", "images"))
     parts = _distinct_parts(source, configs)
     folders = [
         (split, source.relative(path))
         for split, path in parts
         if path.is_dir() and path.is_relative_to(source.root)
     ]
-    declared = [] if source.scope else [folder for _, folder in folders]
-    table = add_unlisted_images(source, locate(source, table), True, declared)
+    lists = [(split, _relative(source, path)) for split, path in parts if path.is_file()]
+    declared = [folder for _, folder in folders] + _unlabelled_folders(source, table, lists)
+    table = add_unlisted_images(source, table, True, [] if source.scope else declared)
 
     image = pl.col("image")
     splits: list[pl.Expr] = [
         pl.when(image.str.starts_with(folder + "/" if folder else "")).then(pl.lit(split))
         for split, folder in sorted(folders, key=lambda pair: (-len(pair[1]), PRECEDENCE[pair[0]]))
     ]
-    lists = [(split, _relative(source, path)) for split, path in parts if path.is_file()]
     if lists:
         listed = listed_splits(source, table["image"].to_list(), lists)
         splits.insert(0, image.replace_strict(listed, default=None, return_dtype=pl.String))
     table = table.with_columns(split=pl.coalesce(*splits, pl.lit(None, pl.String)))
     return add_splits(source, table, use_lists=not lists)
+
+
+def _unlabelled_folders(
+    source: Source, labelled: pl.DataFrame, lists: Sequence[tuple[str, str]]
+) -> list[str]:
+    """The folders of listed images that hold nothing but background."""
+    if not lists:
+        return []
+    examples = {(folder_of(n), file): n for _, file in lists for n in read_list(source, file)}
+    locator = Locator(source.images)
+    found = (locator.candidates(name, file) for (_, file), name in examples.items())
+    folders = {folder_of(paths[0]) for paths in found if paths}
+    return sorted(folders - {"", *by_folder(labelled["image"])})
 
 
 def _distinct_parts(source: Source, configs: Sequence[Config]) -> list[tuple[str, Path]]:

@@ -12,6 +12,7 @@ from boxsift.errors import BoxsiftError
 from boxsift.formats.json_files import to_text
 from boxsift.formats.locating import clean_path, inside_path
 from boxsift.formats.source import Source, folder_of, suffix_of
+from boxsift.formats.split_lists import HELD_OUT_LIST, labels_an_image
 from boxsift.formats.splits import split_of
 from boxsift.formats.spreadsheet import read_text
 
@@ -38,11 +39,15 @@ def find_configs(source: Source) -> list[str]:
     yamls = [file for file in yamls if not re.search(rb"(?m)^backbone\s*:", source.sample(file))]
     yamls.sort(key=lambda file: not re.search(r"(?i)(^|/)data(set)?\.ya?ml$", file))
     darknet = source.find(("data",), rb"(?m)^\s*classes\s*=", anywhere=True)
-    names = source.named(NAME_FILES, "names", "labels", "txt")
     best: dict[str, str] = {}
-    for file in (*yamls, *darknet, *([] if yamls else names)):
+    for file in (*yamls, *darknet, *([] if yamls else _name_files(source))):
         best.setdefault(folder_of(file), file)
     return sorted(best.values(), key=lambda file: file.count("/"))
+
+
+def _name_files(source: Source) -> list[str]:
+    files = source.named(NAME_FILES, "names", "labels", "txt")
+    return [file for file in files if not labels_an_image(source, file)]
 
 
 def config_above(source: Source) -> Config:
@@ -76,7 +81,7 @@ def read_config(source: Source, file: str) -> Config:
         value = settings.get(key)
         for entry in filter(None, map(to_text, value if isinstance(value, list) else [value])):
             if found := _resolve(path.parent, base, entry):
-                config.parts.append((split, found))
+                config.parts.append(("train" if found.name == HELD_OUT_LIST else split, found))
             else:
                 source.report(file, f"the {key} images, {entry}, are not there")
     for key in ("kpt_shape", "flip_idx"):
@@ -105,7 +110,9 @@ def _parse_yaml(path: Path, text: str) -> dict[str, Any]:
         raise BoxsiftError(f"{path}: the YAML is nested too deeply or has a bad escape.") from error
     if not isinstance(settings, dict):
         raise BoxsiftError(f"{path}: expected the keys `names`, `train` and `val`.")
-    return {key: value for key, value in settings.items() if value not in ("", "null", "~", "None")}
+    nothing = ("", "null", "~", "None")
+    # CVAT names the keys after its subsets, such as `Train`.
+    return {key.lower(): value for key, value in settings.items() if value not in nothing}
 
 
 def _read_names(path: Path) -> dict[int, str]:
@@ -118,7 +125,7 @@ def _names(source: Source, path: Path, settings: dict[str, Any]) -> dict[int, st
         found = _resolve(path.parent, "", names)
         names = _read_names(found) if found and found.is_file() else None
     if names is None:
-        if files := source.named(NAME_FILES, "names", "labels", "txt"):
+        if files := _name_files(source):
             return _read_names(source.root / files[0])
         count = str(settings.get("nc", settings.get("classes")))
         count = count if re.fullmatch(r"[0-9]{1,9}", count) else "0"

@@ -10,11 +10,11 @@ import polars as pl
 
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
+from boxsift.formats.splits import SPLITS
 from boxsift.formats.writers.naming import stems
 
-PARTS = ("train", "val", "test")
 PART = pl.col("split").fill_null("train")  # no trainer has a folder for images without a split
-_SPLIT_FOLDERS = {part: f"images/{part}" for part in PARTS}
+_SPLIT_FOLDERS = {part: f"images/{part}" for part in SPLITS}
 IMAGE_FOLDERS = {
     "coco": _SPLIT_FOLDERS,
     "yolo": _SPLIT_FOLDERS,
@@ -77,7 +77,7 @@ class Job:
     @cached_property
     def parts(self) -> list[str]:
         """The splits that have images."""
-        return [part for part in PARTS if (self.images["part"] == part).any()]
+        return [part for part in SPLITS if (self.images["part"] == part).any()]
 
     def batches(
         self, part: str, images: pl.DataFrame, boxes: pl.DataFrame

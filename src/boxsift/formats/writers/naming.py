@@ -2,24 +2,21 @@
 
 import polars as pl
 
-from boxsift.formats.source import IMAGE_SUFFIXES
+from boxsift.formats.source import IMAGE_ENDING
 
 MOST_NAME_BYTES = 180
 _UNSAFE = r'[<>:"/\\|?*\p{Cc}\u2028\u2029]'
-# Windows devices, and names under which a label file would pass for a list of images or classes.
-_RESERVED = r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(\.|$)"
-_LISTS = r"(?i)^(train|val|valid|trainval|test|classes|labels|names)$"
-_SUFFIX = rf"(?i)\.({'|'.join(sorted(IMAGE_SUFFIXES))})$"
+_WINDOWS_DEVICE = r"(?i)^(con|prn|aux|nul|com\d|lpt\d)(\.|$)"
 
 
 def stems(images: pl.Series) -> pl.Series:
     """The file name of each path, without an image suffix."""
-    return images.str.replace(r"(?s)^.*/", "").str.replace(_SUFFIX, "")
+    return images.str.replace(r"(?s)^.*/", "").str.replace(IMAGE_ENDING, "")
 
 
 def suffixes(images: pl.Series) -> pl.Series:
     """The image suffix of each path; `.jpg` where the labels name an image without one."""
-    return images.str.extract(_SUFFIX, 0).fill_null(".jpg")
+    return images.str.extract(IMAGE_ENDING, 0).fill_null(".jpg")
 
 
 def file_stems(images: pl.Series) -> pl.Series:
@@ -32,7 +29,7 @@ def file_stems(images: pl.Series) -> pl.Series:
     shared = _identity(plain).is_duplicated()
     if not shared.any():
         return plain
-    return distinct(_safe(images.str.replace(_SUFFIX, "")).zip_with(shared, plain))
+    return distinct(_safe(images.str.replace(IMAGE_ENDING, "")).zip_with(shared, plain))
 
 
 def distinct(names: pl.Series) -> pl.Series:
@@ -51,7 +48,7 @@ def _safe(names: pl.Series) -> pl.Series:
         names = names.str.tail(MOST_NAME_BYTES // 4).zip_with(too_long, names)
     # Loaders skip a name that starts with a dot, and lists of names lose the spaces at its ends.
     names = names.str.replace_all(r"^[.\s\ufeff]|\s$|^$", "_")
-    return names.str.replace(_RESERVED, "${1}_${2}").str.replace(_LISTS, "${1}_")
+    return names.str.replace(_WINDOWS_DEVICE, "${1}_${2}")
 
 
 def _identity(names: pl.Series) -> pl.Series:

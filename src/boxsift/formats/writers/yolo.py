@@ -4,6 +4,7 @@ import polars as pl
 import yaml
 
 from boxsift.dataset.problems import counted
+from boxsift.formats.writers.holding_out import hold_out
 from boxsift.formats.writers.job import X1, X2, Y1, Y2, Job
 from boxsift.formats.writers.text import filled, number, per_image, write_texts
 
@@ -58,11 +59,8 @@ def _write_yaml(job: Job) -> None:
     folders = {"train": None, "val": None} | {part: f"images/{part}" for part in job.parts}
     warning = ""
     if folders["train"] and not folders["val"]:
-        folders["val"] = folders["train"]
-        warning = (
-            "There is no val split, and Ultralytics cannot train without one, so `val` names the "
-            "training images. Its scores will be too high: split the dataset to get true ones."
-        )
+        lists, warning = hold_out(job)
+        folders |= lists
         job.notes.append(warning)
     passed = {key: value for key, value in job.extra.items() if key not in _NOT_PASSED}
     settings = folders | {"names": dict(enumerate(job.dataset.classes))} | passed
