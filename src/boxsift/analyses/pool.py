@@ -8,7 +8,7 @@ from typing import Unpack
 
 from boxsift.analyses.pooling.aligning import Settings, align
 from boxsift.analyses.pooling.cutting import Cutter
-from boxsift.analyses.pooling.label_map import inherited, settle
+from boxsift.analyses.pooling.label_map import inherited, settle, without_strangers
 from boxsift.analyses.pooling.map_file import MapChoice, read_map
 from boxsift.analyses.pooling.merging import merge
 from boxsift.analyses.pooling.parting import part_sources
@@ -55,7 +55,7 @@ def pool(
     to, patches = check_format(to), Patches(*patch_size, overlap)
     loaded, parents = part_sources({name: load(data, **reading) for name, data in sources.items()})
     sliced, thinned = _chosen("slice", slice, parents), _chosen("thin", thin, parents)
-    rules = inherited(read_map(map, _names(parents)), parents)
+    rules = inherited(without_strangers(read_map(map, _names(parents)), loaded), parents)
     stored, classes = settle(rules, loaded)
     if not classes:
         met = dict.fromkeys(name for dataset in loaded.values() for name in dataset.classes)

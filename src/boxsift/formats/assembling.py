@@ -150,7 +150,15 @@ def add_unlisted_images(
     in_use = {folder_of(image) for image in labelled}
     prefixes = tuple(f"{folder}/".lstrip("/") for folder in declared)
     added = []
-    for folder, files in by_folder(i for i in source.images if i not in labelled).items():
+    others = [image for image in source.images if image not in labelled]
+    if add and others:
+        # `a.png` beside a labelled `a.jpg` is its mask or its copy, and so not empty.
+        stems = {image.rpartition(".")[0] for image in labelled}
+        twins = [image for image in others if image.rpartition(".")[0] in stems]
+        outcome = "named like a labelled one but for the suffix: left out"
+        source.report_rows(pl.DataFrame({"file": twins}), "image", outcome)
+        others = sorted(set(others) - set(twins))
+    for folder, files in by_folder(others).items():
         count = counted(len(files), "image")
         if add and (folder in in_use or f"{folder}/".startswith(prefixes)):
             added += files

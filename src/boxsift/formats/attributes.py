@@ -21,9 +21,10 @@ IMAGE_KEYS = (
     *("image", "file_name", "image_name", "image_path", "image_file", "image_filename"),
     *("file_path", "file", "path", "img", "img_name", "img_path", "photo", "image_id", "name"),
 )
+SPLIT_KEYS = ("split", "subset", "set")
 _PLAIN_MEANING = {
     "group": ("group",),
-    "split": ("split", "subset", "set"),
+    "split": SPLIT_KEYS,
     "sequence": ("sequence",),
     "frame": ("frame",),
     "time": ("time", "timestamp", "datetime"),

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from urllib.parse import unquote
 
 import polars as pl
 
@@ -26,6 +27,8 @@ def locate(source: Source, images: pl.DataFrame) -> pl.DataFrame:
     strict = "in_named_folder" in images.columns
     for name, other, origin in zip(names, others.to_list(), origins, strict=True):
         found = locator.candidates(name, origin)
+        if not found and "%" in name:  # Web tools write names as in a URL.
+            found = locator.candidates(unquote(name), origin)
         if not found and other:
             name = clean_path(other)
             found = locator.candidates(name, origin)

@@ -91,7 +91,9 @@ def _refuse_broken_json(source: Source, claimed: set[str]) -> None:
     for file in files[:_MOST_CHECKED]:
         named_like_labels = _LABEL_PATH.search(file) or stem_of(file) in ("train", "val", "test")
         sample = source.sample(file).strip()
-        if named_like_labels and sample[:1] + sample[-1:] not in (b"{}", b"[]"):
+        if named_like_labels and claimed and not sample:
+            source.report(file, "the file is empty: not read")
+        elif named_like_labels and sample[:1] + sample[-1:] not in (b"{}", b"[]"):
             read_text(source.root / file)
             read_json(source.root / file, object)
 

@@ -188,3 +188,11 @@ def test_tracked_objects_mean_video_however_fast_they_move(source, out):
     clip = source("a", moving(25), (2000, 80), "kitti", draw=False, **columns)
     tracked = replace(clip, boxes=clip.boxes.with_columns(track=pl.lit("1")))
     assert boxsift.pool({"a": tracked}, out=out).images == 3
+
+
+def test_others_are_vehicles_only_among_vehicles(source, out):
+    others = ("others", 1, 1, 9, 9)
+    sources = {"road": source("a", [[CAR, others]]), "park": source("b", [[PERSON, others]])}
+    mapping = boxsift.pool(sources, out=out, map="vehicle").mapping
+    became = {each.source: each.became for each in mapping if each.name == "others"}
+    assert became == {"road": "vehicle", "park": None}

@@ -109,7 +109,7 @@ def test_two_files_for_one_image(make_files, other, classes):
     assert load(make_files(files)).boxes["class"].to_list() == classes
 
 
-@pytest.mark.parametrize("cut", [0, 1, 30, -5])
+@pytest.mark.parametrize("cut", [1, 30, -5])
 def test_a_file_that_was_cut_short_is_an_error(make_files, cut):
     files = {"annotations/train.json": coco({}), "annotations/val.json": json.dumps(coco({}))[:cut]}
     with pytest.raises(BoxsiftError, match=r"val\.json, line 1, column \d+: broken JSON"):

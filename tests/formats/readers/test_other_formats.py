@@ -320,3 +320,26 @@ def test_small_coco_files_without_images_have_splits(make_files):
 
     files = {"instances_train.json": labels("a.jpg"), "instances_val.json": labels("b.jpg")}
     assert load(make_files(files)).images["split"].to_list() == ["train", "val"]
+
+
+@pytest.mark.parametrize(
+    ("table", "count"),
+    [
+        ('image,class,bbox\na b.jpg,car,"[[10,20,30,40], [10,20,30,40]]"\n', 2),
+        ('image,class,bbox\na b.jpg,car,"(10,0; 20,0; 30,0; 40,0)"\n', 1),
+        ("image,class,x,y,w,h\na%20b.jpg,car,10,20,30,40\n", 1),
+        ("a b.jpg,10,20,40,60,car,200,100\n", 1),
+    ],
+)
+def test_tables_as_tools_write_them(make_files, boxes_of, table, count):
+    dataset = load(make_files({"boxes.csv": table, "a b.jpg": SIZE}))
+    assert boxes_of(dataset) == [("a b.jpg", "car", *BOX)] * count
+
+
+@pytest.mark.parametrize(
+    "expected", [[("train/1.jpg", "train"), ("val/1.jpg", "val")], [("1.jpg", "val")]]
+)
+def test_a_name_in_two_splits_of_a_table(make_files, expected):
+    table = "image,Split,x1,y1,x2,y2\n1.jpg,train,10,20,40,60\n1.jpg,val,5,5,9,9\n"
+    dataset = load(make_files({"boxes.csv": table} | {name: SIZE for name, _ in expected}))
+    assert (dataset.images["image", "split"].rows(), dataset.boxes.height) == (expected, 2)

@@ -12,7 +12,7 @@ from os import PathLike
 
 import polars as pl
 
-from boxsift.analyses.pooling.vehicles import VEHICLES
+from boxsift.analyses.pooling.vehicles import VAGUE, VEHICLES
 from boxsift.dataset.model import Dataset, Problem
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
@@ -35,6 +35,18 @@ def rule_key(name: str, source: str | None = None) -> str:
 def vehicle_map() -> LabelMap:
     """The built-in map."""
     return dict.fromkeys(map(key, VEHICLES), "vehicle")
+
+
+def without_strangers(rules: LabelMap, sources: Mapping[str, Dataset]) -> LabelMap:
+    """Under the built-in map, `other` is a vehicle only in a source that is mostly of vehicles."""
+    if rules != vehicle_map():
+        return rules
+    rules = dict(rules)
+    for source, dataset in sources.items():
+        named = [key(name) for name in dataset.classes if key(name) not in VAGUE]
+        if sum(name in rules for name in named) * 2 <= len(named):
+            rules |= {rule_key(name, source): None for name in VAGUE}
+    return rules
 
 
 def inherited(rules: LabelMap, parents: Mapping[str, str]) -> LabelMap:

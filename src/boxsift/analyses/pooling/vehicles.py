@@ -20,4 +20,5 @@ _SYNONYMS = (
 )
 _NAMES = ", ".join([*_PAPER.values(), _DETRAC_TYPES, _SYNONYMS]).split(", ")
 
+VAGUE = ("other", "others")
 VEHICLES = _NAMES + [name + ("es" if name.endswith("bus") else "s") for name in _NAMES]

@@ -19,6 +19,7 @@ from boxsift.formats.splits import split_of
 SUFFIXES = ("json",)
 
 _OTHER_TASKS = re.compile(r"(captions|person_keypoints|stuff|panoptic|image_info)_")
+_RESULTS = re.compile(r"(?i)(?<![a-z])(pred|results|detections|dets)[^/]*$")
 _NAME_KEYS = ("file_name", "filename", "file", "path", "name", "coco_url")
 _IMAGE_COLUMNS = {
     "coco_id": pl.String,
@@ -52,14 +53,22 @@ class Labels:
 
 
 def recognise(source: Source) -> list[str]:
+    files = _in_coco_form(source)
+    files = [file for file in files if not _holds_results(source, file)] or files
+    return [f for folder in by_folder(files).values() for f in _for_detection(folder)]
+
+
+def _in_coco_form(source: Source) -> list[str]:
     lists = rb'"(images|annotations|categories)"\s*:\s*\['
     records = rb'"(file_?name|image_id|coco_url)"\s*:|"annotations"\s*:\s*\[\s*\]'
-    files = source.find(SUFFIXES, rb"\A\s*\{", lists, records)
-    # A detector's results may lie beside the labels.
-    files = [
-        file for file in files if b'"score"' not in source.sample(file) or split_of(file)
-    ] or files
-    return [f for folder in by_folder(files).values() for f in _for_detection(folder)]
+    return source.find(SUFFIXES, rb"\A\s*\{", lists, records)
+
+
+def _holds_results(source: Source, file: str) -> bool:
+    """A detector's results may lie beside the labels, but labels that a model began have scores."""
+    if b'"score"' not in source.sample(file):
+        return False
+    return bool(_RESULTS.search(file)) or not (split_of(file) or "annot" in file.lower())
 
 
 def _for_detection(files: list[str]) -> list[str]:
@@ -68,6 +77,9 @@ def _for_detection(files: list[str]) -> list[str]:
 
 
 def read(source: Source, files: Sequence[str]) -> Dataset:
+    for file in _in_coco_form(source):
+        if file not in files and _holds_results(source, file):
+            source.report(file, "has scores, as a detector's results do: not read")
     return to_dataset(source, "coco", read_labels(source, files))
 
 

@@ -11,10 +11,12 @@ from boxsift.dataset.building import CORNERS
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.formats.assembling import assemble
-from boxsift.formats.attributes import IMAGE_KEYS, typed_columns
+from boxsift.formats.attributes import IMAGE_KEYS, SPLIT_KEYS, typed_columns
 from boxsift.formats.cells import one_spelling
 from boxsift.formats.columns import images_of_rows
+from boxsift.formats.locating import Locator
 from boxsift.formats.source import IMAGE_ENDING, IMAGE_SUFFIXES, Source, by_folder
+from boxsift.formats.split_lists import PRECEDENCE
 from boxsift.formats.splits import split_of
 from boxsift.formats.spreadsheet import (
     LINE,
@@ -59,8 +61,10 @@ _CROWD = "iscrowd crowd ignore"
 _OF_A_BOX = re.compile(
     r"|id|index|unnamed0|column\d+|.*(class|category|label|box|annotation|track).*|area|score|conf(idence)?|(is)?(occluded|truncated|difficult)|pose|depth"
 )
-# Keras RetinaNet's and Roboflow's rows, which have no header.
-_BARE_ROW = rb"(?im)^[^,;\n]+\.(jpe?g|png|bmp|tiff?|webp)\"?([,;] ?-?[\d.]+){4}[,;][^,;\n]+$"
+# Keras RetinaNet's, Roboflow's and SKU-110K's rows, which have no header.
+_BARE_ROW = (
+    rb"(?im)^[^,;\n]+\.(jpe?g|png|bmp|tiff?|webp)\"?([,;] ?-?[\d.]+){4}[,;][^,;\n]+([,;]\d+)*$"
+)
 _FILE_CELL = re.compile(rf"(?im)\.({'|'.join(IMAGE_SUFFIXES)})\"? *([,;\t]|$)")
 _BARE_NAMES = ("image", "xmin", "ymin", "xmax", "ymax", "class")
 
@@ -79,6 +83,8 @@ def recognise(source: Source) -> list[str]:
 def read(source: Source, files: Sequence[str]) -> Dataset:
     rows = pl.concat((_read_file(source, file) for file in files), how="diagonal")
     others = [name for name in rows.columns if name.startswith("+")]
+    if split := find_column(others, *SPLIT_KEYS):
+        rows = _apart_by_split(source, rows, split)
     # A column describes images if it never varies within one.
     varies = rows.group_by("label_file", "image").agg(pl.col(others).drop_nulls().n_unique() > 1)
     of_images = [name for name in others if not varies[name].any()]
@@ -106,6 +112,28 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
         fractions=fractions,
         add_unlisted=by_split,
         attributes=attributes,
+    )
+
+
+def _apart_by_split(source: Source, rows: pl.DataFrame, column: str) -> pl.DataFrame:
+    """A name in two splits means two images, unless only one file has it."""
+    word, key = pl.col(column), ("label_file", "image")
+    ranks = {
+        each: PRECEDENCE[split_of(each.lower())] for each in rows[column].drop_nulls().unique()
+    }
+    rank = word.replace_strict(ranks, default=None, return_dtype=pl.Int64)
+    names = rows.filter(rank.drop_nulls().n_unique().over(key) > 1)["image"].drop_nulls().unique()
+    if names.is_empty():
+        return rows
+    locator = Locator(source.images)
+    single = sorted(name for name in names if len(locator.namesakes(name)) == 1)
+    faults = pl.DataFrame({"file": single}, {"file": pl.String})
+    source.report_rows(faults, "image", "in two splits: kept in the held-out one")
+    image = pl.col("image")
+    apart = image.is_in(sorted(set(names) - set(single))) & word.is_not_null()
+    return rows.with_columns(
+        pl.when(image.is_in(single)).then(word.get(rank.arg_min()).over(key)).otherwise(word),
+        image=pl.when(apart).then(word + "/" + image).otherwise(image),
     )
 
 
@@ -156,10 +184,7 @@ def _read_file(source: Source, file: str) -> pl.DataFrame:
     if not image or not layout:
         raise _unknown_columns(source.root / file, table.drop(LINE).columns)
     kind, names = layout
-    cells = table.select(names)
-    if len(names) == 1:
-        parts = cells.to_series().str.extract_all(r"-?[\d.]+(?:[eE][-+]?\d+)?").list
-        cells = pl.DataFrame({str(i): parts.get(i, null_on_oob=True) for i in range(4)})
+    table, cells = _listed_boxes(table, names[0]) if len(names) == 1 else (table, table[names])
     a, b, c, d = map(numbers, cells)
     corners = {
         "corners": (a, b, c, d),
@@ -187,6 +212,18 @@ def _read_file(source: Source, file: str) -> pl.DataFrame:
         has_box=cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series(),
         label_file=pl.lit(file),
     )
+
+
+def _listed_boxes(table: pl.DataFrame, name: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A row for each box of cells such as `[1, 2, 3, 4]` or lists of them, and its four numbers."""
+    cell = pl.col(name)
+    table = table.with_columns(cell.fill_null("").str.replace_all(r"[\])]\s*[,;]?\s*[\[(]", "|"))
+    table = table.with_columns(cell.str.split("|")).explode(name)
+    text = pl.when(cell.str.contains(";")).then(cell.str.replace_all(",", ".")).otherwise(cell)
+    parts = text.str.extract_all(r"-?[\d.]+(?:[eE][-+]?\d+)?").list
+    # A fifth number is a score. With more, the last side stays empty, so that the row is reported.
+    sides = [parts.get(i, null_on_oob=True).alias(str(i)) for i in range(4)]
+    return table, table.select(*sides[:3], pl.when(parts.len() <= 5).then(sides[3]))
 
 
 def _unknown_columns(path: Path, columns: list[str]) -> BoxsiftError:

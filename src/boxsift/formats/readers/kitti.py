@@ -12,6 +12,7 @@ from boxsift.dataset.building import CORNERS
 from boxsift.dataset.model import Dataset
 from boxsift.formats.assembling import assemble
 from boxsift.formats.columns import images_named_like
+from boxsift.formats.copies import without_copies
 from boxsift.formats.source import Source, stem_of
 from boxsift.formats.text_rows import find_label_texts, parse_lines, split_fields
 from boxsift.formats.videos import frames_of
@@ -27,6 +28,7 @@ def recognise(source: Source) -> list[str]:
 
 
 def read(source: Source, files: Sequence[str]) -> Dataset:
+    files = without_copies(source, files, "label_2")
     boxes = parse_lines(source, files, _parse, "a class and 14 numbers")
     if boxes["frame"].count():
         videos = pl.DataFrame({"label_file": files, "sequence": list(map(stem_of, files))})

@@ -11,6 +11,7 @@ import polars as pl
 from boxsift.dataset.model import Dataset
 from boxsift.formats.assembling import assemble
 from boxsift.formats.columns import images_named_like
+from boxsift.formats.copies import without_copies
 from boxsift.formats.source import Source, stem_of
 from boxsift.formats.text_rows import find_label_texts, parse_lines, parse_listed_boxes
 from boxsift.formats.videos import frames_of
@@ -42,6 +43,7 @@ def recognise(source: Source) -> list[str]:
 
 
 def read(source: Source, files: Sequence[str]) -> Dataset:
+    files = without_copies(source, files, "annotations")
     is_video = not find_label_texts(source, _IMAGE_ROW) and find_label_texts(source, _VIDEO_ROW)
     fields = ("frame", "track", *_FIELDS) if is_video else _FIELDS
     parse = partial(parse_listed_boxes, fields=fields, needed="category")

@@ -7,6 +7,7 @@ import polars as pl
 from boxsift.dataset.model import Dataset
 from boxsift.formats.assembling import assemble, leave_out_broken
 from boxsift.formats.columns import from_inclusive, images_named_like
+from boxsift.formats.copies import without_copies
 from boxsift.formats.readers.voc_parsing import parse_files
 from boxsift.formats.source import Source
 from boxsift.progress import progress
@@ -25,6 +26,7 @@ def recognise(source: Source) -> list[str]:
 
 
 def read(source: Source, files: Sequence[str]) -> Dataset:
+    files = without_copies(source, files, "Annotations")
     heads, objects = [], []
     with progress("Reading labels", len(files)) as advance:
         for start in range(0, len(files), _BATCH):

@@ -16,6 +16,7 @@ from boxsift.errors import BoxsiftError
 from boxsift.formats.assembling import add_splits, add_unlisted_images, assemble, keep_images
 from boxsift.formats.claims import locate
 from boxsift.formats.columns import images_named_like
+from boxsift.formats.copies import without_copies
 from boxsift.formats.locating import Locator
 from boxsift.formats.readers.yolo_config import (
     NAME_FILES,
@@ -58,7 +59,7 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
         source = elsewhere or source
         files = _label_files(source)
     lists = {_relative(source, path) for config in configs for _, path in config.parts}
-    files = [file for file in files if file not in lists]
+    files = without_copies(source, [file for file in files if file not in lists], "labels")
     images = _images(source, files, configs)
     if images.is_empty():
         raise BoxsiftError(

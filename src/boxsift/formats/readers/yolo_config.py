@@ -116,7 +116,10 @@ def _parse_yaml(path: Path, text: str) -> dict[str, Any]:
 
 
 def _read_names(path: Path) -> dict[int, str]:
-    return dict(enumerate(filter(None, map(str.strip, read_text(path).split("\n")))))
+    """A name on each line, or on every line its number and then the name."""
+    lines = list(filter(None, map(str.strip, read_text(path).split("\n"))))
+    numbered = [re.fullmatch(rf"{i}[\s:,]+(\S.*)", line) for i, line in enumerate(lines)]
+    return dict(enumerate([found[1] for found in numbered if found] if all(numbered) else lines))
 
 
 def _names(source: Source, path: Path, settings: dict[str, Any]) -> dict[int, str]:
