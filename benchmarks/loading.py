@@ -17,9 +17,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import threading
-import time
 from pathlib import Path
+
+from processes import run
 
 TARGET = 2.0  # times the fastest peer
 MOST_MB = 2000
@@ -102,39 +102,6 @@ def generate(folder, count):
     (folder / "complete").touch()
 
 
-def run(command, limit=None):
-    """The output's last line (None if it was stopped), the process's seconds, and its peak MB.
-
-    The limit counts from when the process prints `ready`.
-    """
-    start, peak, stopped = time.perf_counter(), float("nan"), threading.Event()
-    with (
-        tempfile.TemporaryFile() as errors,
-        subprocess.Popen(
-            list(map(str, command)),
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            text=True,
-            env=os.environ | QUIET,
-        ) as process,
-    ):
-        timer = threading.Timer(limit or 0, lambda: (stopped.set(), process.kill()))
-        output = ""
-        for line in process.stdout:
-            output = "" if line == "ready\n" else output + line
-            if limit and line == "ready\n":
-                timer.start()
-        timer.cancel()
-        if hasattr(os, "wait4") and not stopped.is_set():
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = os.waitstatus_to_exitcode(status)
-            peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        if process.wait() and not stopped.is_set():
-            errors.seek(0)
-            sys.exit(f"{command} failed:\n{errors.read().decode(errors='replace')[-3000:]}")
-    return None if stopped.is_set() else json.loads(output), time.perf_counter() - start, peak
-
-
 def measure(options, data, scratch, source, to):
     """Prints a row for each tool, and says whether the targets are met."""
     worker, expected = (
@@ -145,11 +112,12 @@ def measure(options, data, scratch, source, to):
     out = scratch / "out"
 
     def timed(name, command, limit=None):
-        result, seconds, peak = run(command, limit)
+        output, seconds, peak = run(*command[1:], python=command[0], limit=limit)
         shutil.rmtree(out, ignore_errors=True)
-        if result is None:
+        if output is None:
             print(f"{job:14}{name:18}slower than {limit:.2f} s", flush=True)
             return limit, peak
+        result = json.loads(output)
         if result["boxes"] != expected:
             sys.exit(f"{name} has {result['boxes']:,} boxes of {expected:,}")
         seconds = result.get("seconds", seconds)
@@ -185,6 +153,7 @@ def main():
     parser.add_argument("--data", type=Path, help="a folder that keeps the data between runs")
     parser.add_argument("--generate", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
+    os.environ.update(QUIET)
     if options.generate:
         return generate(options.data, options.images)
     with tempfile.TemporaryDirectory() as name:

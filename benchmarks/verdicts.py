@@ -57,8 +57,9 @@ def placebo(dataset, options):
         f"placebo{n}": dealt(dataset, PLACEBO_SHARES[n % len(PLACEBO_SHARES)], [options.seed, n])
         for n in range(options.runs or 40)
     }
-    by = [f"{name}=yes" for name in columns]
+    by = [f"{name}=yes" for name, has in columns.items() if has.any()]
     found = boxsift.relevance(with_attributes(dataset, **columns), by=by, seed=options.seed).results
+    found = [finding for finding in found if finding.own]  # a small dataset cannot test them all
     for finding in found:
         show(finding)
     small = sum(f.own.p < 0.05 for f in found)

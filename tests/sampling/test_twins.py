@@ -34,9 +34,9 @@ def test_the_sample_shrinks_to_what_the_twin_can_replace():
 
 
 def test_shortfall_counts_what_the_smallest_sample_lacks():
-    assert population(np.arange(500) < 35).shortfall(0.29) == (0, 0)
-    assert population(np.arange(500) < 30).shortfall(0.29) == (4, 0)
-    assert population(np.arange(500) >= 100).shortfall(0.29) == (0, 18)
+    assert population(np.arange(500) < 18).shortfall(0.29) == (0, 0)
+    assert population(np.arange(500) < 10).shortfall(0.29) == (7, 0)
+    assert population(np.arange(500) >= 50).shortfall(0.29) == (0, 9)
 
 
 @settings(max_examples=40)

@@ -55,7 +55,7 @@ def test_options_reach_the_experiment(dozen, tmp_path, capsys):
     assert code == 0
     assert [each["attribute"] for each in found["results"]] == ["placebo", "placebo", "condition"]
     assert found["settings"] == {
-        "sample": 120, "share": 0.4, "pairs": 6, "redraw": False, "margin": 0.02, "seed": 3,
+        "sample": 60, "share": 0.4, "pairs": 6, "redraw": False, "margin": 0.02, "seed": 3,
         "backbone": "resnet18.tv_in1k", "size": 256,
     }  # fmt: skip
 

@@ -29,7 +29,8 @@ from boxsift.experiments.lab import Lab
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.sampling.twins import SMALLEST_SAMPLE
 
-USUAL_SAMPLE, LARGEST_USUAL_SAMPLE = 0.25, 2500
+USUAL_SAMPLE, USUAL_SAMPLE_RANGE = 0.25, (120, 2500)
+FEWEST_IMAGES = 35  # with a value, for its AP to mean something
 MOST_PAIRS = 200
 
 
@@ -72,7 +73,7 @@ def relevance(
     left alone unless `split` names it.
 
     `by` is `ATTRIBUTE` or `ATTRIBUTE=VALUE`, or several; by default everything is tested. `sample`
-    is a share of the images: by default a quarter, but at most 2,500. `redraw=False` keeps one
+    is a share of the images: by default a quarter, from 120 to 2,500. `redraw=False` keeps one
     sample for all pairs, as the thesis does. An effect whose interval lies within `margin` of
     zero, in AP50 from 0 to 1, is "no effect". `out` is a folder for `results.json`.
 
@@ -89,13 +90,14 @@ def relevance(
     columns = with_conditions(dataset)
     asked = questions(columns, by)
     sampled = round(len(dataset) * (sample or USUAL_SAMPLE))
-    sampled = max(SMALLEST_SAMPLE, sampled if sample else min(sampled, LARGEST_USUAL_SAMPLE))
+    fewest, most = (SMALLEST_SAMPLE, math.inf) if sample else USUAL_SAMPLE_RANGE
+    sampled = int(max(fewest, min(sampled, most)))
 
-    fewest = math.ceil(share * SMALLEST_SAMPLE)
+    needed = max(FEWEST_IMAGES, math.ceil(share * SMALLEST_SAMPLE))
     findings = [
-        too_few(q, f"{fewest} images with this value", fewest) for q in asked if q.images < fewest
+        too_few(q, f"{needed} images with this value", needed) for q in asked if q.images < needed
     ]
-    testable = [question for question in asked if question.images >= fewest]
+    testable = [question for question in asked if question.images >= needed]
     used = dataset.filter(worth_reading(dataset, columns, testable, sampled))
     lab = Lab(used, backbone=backbone, size=size, device=device)
     kept = dataset.images["image_id"].is_in(lab.dataset.images["image_id"].implode())

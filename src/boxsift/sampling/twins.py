@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from boxsift.sampling.balancing import balance
 from boxsift.sampling.strata import stratified_order
 
-SMALLEST_SAMPLE = 120
+SMALLEST_SAMPLE = 60  # that a sample may shrink to
 # Detecting costs time, and beyond these the noise of training outweighs that of scoring.
 _MOST_OWN_SCORED, _MOST_REST_SCORED = 500, 160
 

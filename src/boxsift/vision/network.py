@@ -5,7 +5,6 @@ A step takes about a millisecond, so autograd's bookkeeping would be a large par
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import torch
@@ -66,16 +65,9 @@ class Network:
                 gradient = torch.ops.aten.threshold_backward.default(gradient, values, 0)
         self._gradient.copy_(self._fast_gradient)
         rate *= min(0.02 + done / _WARM_UP, 1, (1 - done) / _COOL_DOWN)
-        state: Any = (
-            [self._exact],
-            [self._gradient],
-            [self._momentum],
-            [self._variance],
-            [],
-            [self._steps],
-        )
         adam(
-            *state, fused=True, lr=rate, beta1=0.9, beta2=0.99, eps=1e-8,
+            [self._exact], [self._gradient], [self._momentum], [self._variance], [], [self._steps],
+            fused=True, lr=rate, beta1=0.9, beta2=0.99, eps=1e-8,
             weight_decay=0, amsgrad=False, maximize=False,
         )  # fmt: skip
         self._fast.copy_(self._exact)
