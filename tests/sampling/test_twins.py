@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
@@ -59,3 +60,22 @@ def test_twins_differ_only_in_the_value_and_never_leak(seed, commonness, group_c
         assert set(first[~has_value[first]]) <= set(second)
         assert has_value[twins.validation].any()
         assert not set(groups[twins.validation]) & set(groups[np.r_[first, second]])
+
+
+def planned(group_size):
+    groups = np.arange(1200) // group_size
+    found, random = population(groups % 2 == 0, groups), np.random.default_rng(0)
+    return found, [found.twins(fold, 200, 0.29, np.ones((1200, 1)), random) for fold in range(10)]
+
+
+def test_with_large_groups_both_arms_see_equally_many():
+    found, pairs = planned(group_size=50)
+    for twins in pairs:
+        first, second = set(found.groups[twins.with_value]), set(found.groups[twins.without_value])
+        assert len(first - second) == len(second - first) == 3
+
+
+def test_pairs_share_luck_only_where_groups_are_large():
+    alone, together = (found.shared_luck(pairs) for found, pairs in map(planned, (1, 50)))
+    assert alone == 0
+    assert together == pytest.approx(3 / 12, abs=0.08)  # each pair trades 3 of 12 groups a side

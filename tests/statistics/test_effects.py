@@ -34,9 +34,9 @@ def test_ap_by_hand():
     assert ap_and_influence(hits[:0], np.zeros(0, int), np.array([4]))[0] == 0
 
 
-def effect_of_mean(values, pair, group):
+def effect_of_mean(values, pair, group, shared=0):
     return paired_effect(
-        values.mean(), 0, (values - values.mean()) / len(values), pair, group, 1e-9
+        values.mean(), 0, (values - values.mean()) / len(values), pair, group, 1e-9, shared
     )
 
 
@@ -62,8 +62,20 @@ def test_intervals_cover_whichever_noise_there_is(of_pair, of_group):
     assert 0.92 <= covered / 400 <= 0.995
 
 
+def test_intervals_cover_luck_that_all_pairs_share():
+    random = np.random.default_rng(0)
+    pair, group, covered = np.repeat(np.arange(10), 50), np.arange(500), {0: 0, 0.4: 0}
+    for _ in range(300):
+        luck = 0.4**0.5 * random.normal() + 0.6**0.5 * random.normal(size=10)
+        values = (luck[pair] + random.normal(size=500)) / 100
+        for shared in covered:
+            found = effect_of_mean(values, pair, group, shared)
+            covered[shared] += (found.low <= 0 <= found.high) / 300
+    assert covered[0] < 0.7 and 0.92 <= covered[0.4] <= 0.98
+
+
 def test_a_difference_of_less_than_a_box_is_never_significant():
-    found = paired_effect(1, 0.9995, np.zeros(10), np.arange(10), np.arange(10), grain=0.001)
+    found = paired_effect(1, 0.9995, np.zeros(10), np.arange(10), np.arange(10), 0.001, 0)
     assert found.p > 0.5 and found.low < -0.001
 
 

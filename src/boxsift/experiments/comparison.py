@@ -39,8 +39,13 @@ class Comparison:
         classes: Sequence[int],
         validation: Sequence[NDArray[np.int64]],
         arms: Sequence[Sequence[Detections]],
+        shared: float = 0,
     ) -> None:
-        """Each pair has rows in `validation`, and detections in both `arms`: with and without."""
+        """Each pair has rows in `validation`, and detections in both `arms`: with and without.
+
+        `shared` is as for `paired_effect`.
+        """
+        self._shared = shared
         self.image = np.concatenate(validation)
         self.pair = np.repeat(np.arange(len(validation)), [len(rows) for rows in validation])
         self._group = groups[self.image]
@@ -79,7 +84,13 @@ class Comparison:
         grain = np.linalg.norm(1 / self._true_boxes[units][:, classes].sum(axis=0)) / len(classes)
         pair, group = self.pair[units], self._group[units]
         return paired_effect(
-            ap50_with, ap50_without, (first - second)[units], pair, group, float(grain)
+            ap50_with,
+            ap50_without,
+            (first - second)[units],
+            pair,
+            group,
+            float(grain),
+            self._shared,
         )
 
     def differences(self, units: NDArray[np.bool_], classes: Sequence[int]) -> list[float]:

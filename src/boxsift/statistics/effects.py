@@ -53,12 +53,13 @@ def ap_and_influence(
 
 def paired_effect(
     ap50_with: float, ap50_without: float, influences: NDArray[np.float64],
-    pair: NDArray[np.integer], group: NDArray[np.integer], grain: float,
+    pair: NDArray[np.integer], group: NDArray[np.integer], grain: float, shared: float,
 ) -> Effect:  # fmt: skip
     """From each unit's influence on the difference. Needs two pairs and two groups at least.
 
     `grain` is what one box more or less in each class would do to AP. The error is never taken to
-    be below that, however alike the arms happen to be.
+    be below that, however alike the arms happen to be. `shared` is the share of a pair's training
+    variance that all pairs have in common, which their spread cannot show.
     """
     from scipy.special import stdtr, stdtrit
 
@@ -67,6 +68,8 @@ def paired_effect(
     by_pair, by_group, by_cell = (
         _clustered_variance(influences, codes) for codes in (pair, group, cell)
     )
+    # As in Nadeau and Bengio's corrected t-test, on the part that comes from training.
+    by_pair += max(0, by_pair - by_cell) * (pair.max() + 1) * shared / (1 - shared)
     # Noise that belongs to one group under one pair is in both sums, and must count only once.
     variance = max(by_pair + by_group - by_cell, by_pair, by_group, grain**2)
     # Satterthwaite's degrees of freedom. Unequal groups count for fewer (Kish's formula).

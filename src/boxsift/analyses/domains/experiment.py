@@ -74,6 +74,8 @@ class Experiment:
             others = len(self._rows) - own
             needs = f"{others + more_others} images with another value, and has {others}"
             return too_few(question, needs)
+        if (groups := len(np.unique(self._groups[~self._has_value]))) < FEWEST_GROUPS:
+            return too_few(question, f"{FEWEST_GROUPS} groups with another value, and has {groups}")
         if not self._classes:
             return too_few(question, f"{_BOXES_FLOOR} boxes of one class to learn and to score")
         return None
@@ -90,9 +92,11 @@ class Experiment:
         """From the detections of `trials`."""
         lab, classes = self._lab, self._classes
         validation = [self._rows[twins.validation] for twins in self._twins]
-        comparison = Comparison(
-            lab.truth, lab.groups, classes, validation, (detections[::2], detections[1::2])
+        arms, shared = (
+            (detections[::2], detections[1::2]),
+            self._population.shared_luck(self._twins),
         )
+        comparison = Comparison(lab.truth, lab.groups, classes, validation, arms, shared)
         place = np.searchsorted(self._rows, comparison.image)
         own, in_fold = self._has_value[place], self._population.fold[place] == comparison.pair
         scored = self._column.gather(place)
