@@ -125,6 +125,9 @@ def measure(options, data, scratch, source, to):
         return seconds, peak
 
     arguments = [source, data / source, *([to, out] if to else [])]
+    run(
+        worker, "boxsift", source, data / source
+    )  # so that the first tool finds the files cached too
     ours = [timed("boxsift", [sys.executable, worker, "boxsift", *arguments])]
     words = ["convert", "--to", to, "--out", out, "--no-images"] if to else ["stats"]
     command = [sys.executable, "-m", "boxsift", *words, data / source, "--json"]
