@@ -90,11 +90,11 @@ def test_labels_that_fit_nothing_are_inconclusive(dataset):
 
 def test_one_class_is_enough_and_one_that_cannot_be_balanced_is_set_apart(dataset):
     nights = dataset.images.filter(condition="night")["image_id"].implode()
-    is_bat = pl.col("image_id").is_in(nights) & (pl.col("class") != "disc")
+    is_bat = pl.col("image_id").is_in(nights) & (pl.col("class") == "disc")
     names = pl.when(is_bat).then(pl.lit("bat")).otherwise(pl.lit("shape"))
     boxes = dataset.boxes.with_columns(names.alias("class"))
     renamed = replace(dataset, boxes=boxes, classes=("shape", "bat"), class_ids=(1, 2))
-    (found,) = boxsift.relevance(renamed, **NIGHT).results
+    (found,) = boxsift.relevance(renamed, share=0.4, **NIGHT).results
     assert found.measurement.unbalanced == {"bat": 1}
     assert found.measurement.balanced_only == found.measurement.classes["shape"]
     assert "could not be matched for bat" in found.note
