@@ -14,11 +14,12 @@ import argparse
 import json
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+from processes import run
 
 TARGET = 2.0
 WIDTH, HEIGHT, BOXES, SIDE, OVERLAP = 1920, 1080, 53, 700, 0.1
@@ -94,15 +95,12 @@ TOOLS = {
 
 def measure(tool, python, data, out):
     """The seconds that the call took, the windows that it cut, and the bytes that it wrote."""
-    command = [python, __file__, "--run", tool, str(data), str(out)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{tool} failed under {python}:\n{done.stderr[-2000:]}")
+    output = run(__file__, "--run", tool, data, out, python=python)[0]
     patches = list(out.rglob("*.jpg"))
     windows = {re.search(TOOLS[tool][1], patch.name).groups() for patch in patches}
     written = sum(patch.stat().st_size for patch in patches)
     shutil.rmtree(out)
-    return float(done.stdout.split()[-1]), windows, written
+    return float(output.split()[-1]), windows, written
 
 
 def main():

@@ -44,6 +44,12 @@ def conditions(dataset: Dataset, attribute: str) -> pl.Series:
     return pl.Series(attribute, labels, pl.Enum(labels)).gather(places)
 
 
+def images_by_condition(column: pl.Series) -> dict[str, int]:
+    """How many images have each condition that occurs, in the conditions' own order."""
+    # Renamed, because an attribute may itself be called `count`.
+    return dict(column.drop_nulls().rename("_").value_counts().sort("_").rows())
+
+
 def _edges(ordered: pl.Series, distinct: pl.Series) -> pl.Series:
     """The values that start the second and later bins. No bin is empty."""
     ranks = np.arange(1, BINS) * len(ordered) // BINS

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from boxsift.analyses.conditions import conditions
+from boxsift.analyses.conditions import conditions, images_by_condition
 from boxsift.analyses.result import Result, Table
 from boxsift.dataset.database import SIZES, objects
 from boxsift.dataset.model import Dataset, Problem
@@ -102,9 +102,7 @@ def count(dataset: Dataset) -> Stats:
 
 
 def _attribute_tally(dataset: Dataset, name: str) -> dict[str, int]:
-    counts = dict(
-        conditions(dataset, name).drop_nulls().rename("_").value_counts().sort("_").rows()
-    )
+    counts = images_by_condition(conditions(dataset, name))
     is_text = dataset.images.schema[name] == pl.String
     return dict(Counter(counts).most_common()) if is_text else counts
 

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from boxsift import storage
+from boxsift.analyses.conditions import images_by_condition
 from boxsift.analyses.domains.questions import Question
 from boxsift.analyses.domains.results import Finding, Measurement, Settings, ThesisTest
 from boxsift.analyses.domains.verdicts import too_few
@@ -50,7 +51,7 @@ class Experiment:
         # A value's trials do not depend on which other values are tested with it.
         self._seed = int(storage.digest(settings.seed, question.attribute, question.value), 16)
 
-    @property
+    @cached_property
     def key(self) -> str:
         """A name for everything that decides the measurement."""
         lab, settings = self._lab, self._settings
@@ -92,17 +93,15 @@ class Experiment:
         """From the detections of `trials`."""
         lab, classes = self._lab, self._classes
         validation = [self._rows[twins.validation] for twins in self._twins]
-        arms, shared = (
-            (detections[::2], detections[1::2]),
-            self._population.shared_luck(self._twins),
-        )
+        arms = detections[::2], detections[1::2]
+        shared = self._population.shared_luck(self._twins)
         comparison = Comparison(lab.truth, lab.groups, classes, validation, arms, shared)
         place = np.searchsorted(self._rows, comparison.image)
         own, in_fold = self._has_value[place], self._population.fold[place] == comparison.pair
         scored = self._column.gather(place)
         on_values = {
             value: comparison.effect((scored == value).to_numpy(), classes)
-            for value, count in scored.rename("_").value_counts().sort("_").rows()
+            for value, count in images_by_condition(scored).items()
             if count >= _FEWEST_IMAGES_IN_CELL
         }
         unbalanced = self._unbalanced()

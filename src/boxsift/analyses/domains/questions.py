@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from boxsift.analyses.conditions import conditions
+from boxsift.analyses.conditions import conditions, images_by_condition
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.images import stable_order
@@ -43,7 +43,7 @@ def questions(columns: dict[str, pl.Series], by: str | Sequence[str] | None) -> 
     for text in [by] if isinstance(by, str) else by or columns:
         name, _, value = (text, "", "") if text in columns else text.partition("=")
         attribute = _spelt(name, list(columns), text, "attribute")
-        counts = dict(columns[attribute].drop_nulls().rename("_").value_counts().sort("_").rows())
+        counts = images_by_condition(columns[attribute])
         values = [_spelt(value, list(counts), text, f"value of {attribute}")] if value else counts
         asked += [Question(attribute, each, counts[each]) for each in values]
     if not asked:
