@@ -56,3 +56,10 @@ class Detections(Boxes):
     """A detector's boxes."""
 
     score: NDArray[np.floating]
+
+
+@dataclass(frozen=True, eq=False)
+class Attributed(Detections):
+    """The boxes of a detector with an affinity head."""
+
+    affinity: NDArray[np.floating]  # n x sources; each row sums to 1

@@ -35,7 +35,7 @@ def detect(dataset, trial=TRIAL, **options):
 def ap50(lab, found):
     halves = np.split(TRIAL.validation, 2)
     arm = [found.take(np.isin(found.image, half)) for half in halves]
-    comparison = Comparison(lab.truth, lab.groups, range(3), halves, [arm, arm])
+    comparison = Comparison(lab.truth, lab.album.groups, range(3), halves, [arm, arm])
     return comparison.effect(np.ones(100, bool), range(3)).ap50_with
 
 
@@ -176,7 +176,7 @@ def test_labels_alone_are_not_enough(copy):
 def test_copies_of_a_file_join_their_groups(copy):
     paths = boxsift.load(copy).paths()
     shutil.copyfile(paths[0], paths[11])
-    groups = Lab(boxsift.load(copy)).groups
+    groups = Lab(boxsift.load(copy)).album.groups
     assert np.flatnonzero(groups == groups[0]).tolist() == [0, 1, 10, 11]
     assert len(set(groups)) == 149
 

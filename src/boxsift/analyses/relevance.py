@@ -25,7 +25,7 @@ from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.answers import recall, remember
 from boxsift.experiments.comparison import FEWEST_GROUPS
-from boxsift.experiments.lab import Lab
+from boxsift.experiments.lab import Lab, LabOptions
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.sampling.twins import SMALLEST_SAMPLE
 
@@ -34,7 +34,7 @@ FEWEST_IMAGES = 35  # with a value, for its AP to mean something
 MOST_PAIRS = 200
 
 
-class RelevanceOptions(ReadOptions, total=False):
+class RelevanceOptions(ReadOptions, LabOptions, total=False):
     """The keywords of `relevance`, for functions that pass them on."""
 
     by: str | Sequence[str] | None
@@ -44,9 +44,6 @@ class RelevanceOptions(ReadOptions, total=False):
     redraw: bool
     margin: float
     seed: int
-    backbone: str | None
-    size: int | None
-    device: str | None
 
 
 def relevance(
@@ -59,6 +56,7 @@ def relevance(
     redraw: bool = True,
     margin: float = 0.01,
     seed: int = 0,
+    trainer: str | None = None,
     backbone: str | None = None,
     size: int | None = None,
     device: str | None = None,
@@ -99,7 +97,7 @@ def relevance(
     ]
     testable = [question for question in asked if question.images >= needed]
     used = dataset.filter(worth_reading(dataset, columns, testable, sampled))
-    lab = Lab(used, backbone=backbone, size=size, device=device)
+    lab = Lab(used, trainer=trainer, backbone=backbone, size=size, device=device)
     kept = dataset.images["image_id"].is_in(lab.dataset.images["image_id"].implode())
     columns = {name: column.filter(kept) for name, column in columns.items()}
     settings = Settings(
@@ -108,7 +106,7 @@ def relevance(
 
     experiments = []
     for question in testable:
-        rows = candidates(columns[question.attribute], question.value, lab.order, sampled)
+        rows = candidates(columns[question.attribute], question.value, lab.album.order, sampled)
         experiment = Experiment(lab, question, columns, rows, settings)
         if obstacle := experiment.obstacle():
             findings.append(obstacle)

@@ -16,13 +16,21 @@ Backbone = Annotated[
     Option(
         metavar="NAME",
         help="A timm model, or a folder with one (resnet18.tv_in1k).",
-        rich_help_panel="Probe",
+        rich_help_panel="Model",
     ),
 ]
 Device = Annotated[
     str | None,
     Option(
-        metavar="NAME", help="cpu, cuda or cuda:N (CUDA when present).", rich_help_panel="Probe"
+        metavar="NAME", help="cpu, cuda or cuda:N (CUDA when present).", rich_help_panel="Model"
+    ),
+]
+Size = Annotated[
+    int | None,
+    Option(
+        metavar="PIXELS",
+        help="The longer side that images are resized to (suited to the data).",
+        rich_help_panel="Model",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
@@ -48,39 +56,39 @@ def share(text: str) -> float:
     return number / 100 if text.endswith("%") else number
 
 
-def _experiment(kind: Any, text: str, *flags: str, **details: Any) -> Any:
+def experiment_option(kind: Any, text: str, *flags: str, **details: Any) -> Any:
     return Annotated[
         kind | None, Option(*flags, help=text, rich_help_panel="Experiment", **details)
     ]
 
 
-# A command that takes `**options: Annotated[Any, RELEVANCE]` gets these too.
+# A command that takes `**options: Annotated[Any, TRAINING]` gets these too.
+TRAINING = {
+    "seed": experiment_option(int, "The same seed gives the same answer (0).", min=0),
+    "trainer": experiment_option(
+        str, "probe (the default), or the slower detector.", metavar="NAME"
+    ),
+    "backbone": Backbone,
+    "size": Size,
+    "device": Device,
+}
 RELEVANCE = {
-    "by": _experiment(list[str], "Test only this. May be repeated.", metavar="ATTRIBUTE[=VALUE]"),
-    "sample": _experiment(
+    "by": experiment_option(
+        list[str], "Test only this. May be repeated.", metavar="ATTRIBUTE[=VALUE]"
+    ),
+    "sample": experiment_option(
         float, "Share of the images in each sample (25%, at most 2,500).", parser=share
     ),
-    "share": _experiment(
+    "share": experiment_option(
         float, "Share of the sample that has the tested value (29%).", parser=share
     ),
-    "pairs": _experiment(int, "Folds, and so pairs of trainings, for each value (10)."),
-    "redraw": _experiment(
+    "pairs": experiment_option(int, "Folds, and so pairs of trainings, for each value (10)."),
+    "redraw": experiment_option(
         bool,
         "Draw a new sample for each pair (the default), or one for all, as the thesis does.",
         "--redraw/--one-sample",
     ),
-    "margin": _experiment(
+    "margin": experiment_option(
         float, "An interval this near zero is 'no effect' (1%: one point).", parser=share
     ),
-    "seed": _experiment(int, "The same seed gives the same answer (0).", min=0),
-    "backbone": Backbone,
-    "size": Annotated[
-        int | None,
-        Option(
-            metavar="PIXELS",
-            help="The longer side that images are resized to (suited to the data).",
-            rich_help_panel="Probe",
-        ),
-    ],
-    "device": Device,
-}
+} | TRAINING

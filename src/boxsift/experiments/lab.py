@@ -1,9 +1,11 @@
 """Runs trials on one dataset, each at most once."""
 
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import cached_property
 from itertools import compress
+from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +13,27 @@ from numpy.typing import NDArray
 from boxsift import storage
 from boxsift.boxes import Detections, Truth
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.pixels import read_pixels
 from boxsift.errors import BoxsiftError
-from boxsift.experiments.images import readable_images, stable_order, with_copies_together
+from boxsift.experiments.album import Album
+from boxsift.experiments.trainers import TRAINERS, trainer_named
 from boxsift.experiments.trial import Trial, store_detections, stored_detections
-from boxsift.files import refuse_inside
 from boxsift.progress import progress
-from boxsift.vision.settings import BASIS_IMAGES, CHANNELS, ProbeSettings
+from boxsift.vision.settings import BASIS_IMAGES, CHANNELS, ProbeSettings, weights_key
+
+if TYPE_CHECKING:
+    from boxsift.vision.device import Device
+    from boxsift.vision.maps import FeatureMaps
 
 _FEATURE_FORMAT = 1  # raise it when the same pixels would give other feature maps
+
+
+class LabOptions(TypedDict, total=False):
+    """The keywords of every function that trains."""
+
+    trainer: str | None
+    backbone: str | None
+    size: int | None
+    device: str | None
 
 
 class Lab:
@@ -27,40 +41,79 @@ class Lab:
 
     def __init__(
         self,
-        dataset: Dataset,
+        images: Dataset | Album,
         *,
+        suited_to: NDArray[np.bool_] | None = None,
+        trainer: str | None = None,
         backbone: str | None = None,
         size: int | None = None,
         device: str | None = None,
     ) -> None:
-        with storage.about_the_cache():
-            refuse_inside(storage.cache_folder(), dataset.root)
-        self.dataset, self.image_keys = readable_images(dataset)
-        self.truth = Truth.from_table(self.dataset.scoring_boxes())
-        if self.truth.ignore.all():
-            raise BoxsiftError(f"{dataset.root} has no boxes, so no detector can learn from it.")
-        self._sizes_wh = self.dataset.images.select("width", "height").to_numpy()
-        self.settings = ProbeSettings.suited_to(self.truth, self._sizes_wh, backbone, size)
+        """`suited_to` marks the album's images that decide the settings and the features' basis.
+
+        By default all do. A target is left out, so that a pool's features serve for any target.
+        """
+        self.trainer = (trainer or TRAINERS[0]).strip().lower()
+        self._trainer = trainer_named(self.trainer)
+        self.album = album = images if isinstance(images, Album) else Album(images)
+        self.dataset = album.dataset
+        self.truth = truth = Truth.from_table(self.dataset.scoring_boxes())
+        deciding = np.ones(len(album), bool) if suited_to is None else suited_to
+        examples = truth.take(deciding[truth.image])
+        if examples.ignore.all():
+            raise BoxsiftError(
+                f"{self.dataset.root} has no boxes, so no detector can learn from it."
+            )
+        examples = replace(examples, image=np.cumsum(deciding, dtype=np.int32)[examples.image] - 1)
+        self.settings = ProbeSettings.suited_to(examples, album.sizes_wh[deciding], backbone, size)
+        self.input_sizes_wh = self.settings.input_sizes(album.sizes_wh)
+        # Each image's factor from its own pixels to input pixels, for `xyxy`.
+        self.scale = np.tile(self.input_sizes_wh / album.sizes_wh, 2).astype(np.float32)
         self.trials_run = self.trials_reused = 0
         self._device = device
 
-        self.groups = with_copies_together(self.dataset.group_codes(), self.image_keys)
-        self.order = stable_order(self.dataset)
-        self.basis_rows = self.order[:BASIS_IMAGES].tolist()
+        self.basis_rows = album.order[deciding[album.order]][:BASIS_IMAGES].tolist()
         self._store = storage.digest(
-            _FEATURE_FORMAT, CHANNELS, self.settings.weights_key(), self.settings.size,
-            [self.image_keys[row] for row in self.basis_rows],
+            _FEATURE_FORMAT, CHANNELS, weights_key(self.settings.backbone), self.settings.size,
+            [album.keys[row] for row in self.basis_rows],
         )  # fmt: skip
-        truth = self.truth
         self.key = storage.digest(
-            self._store, self.settings.proposals, len(self.dataset.classes), self.image_keys,
-            self._sizes_wh, truth.image, truth.label, truth.xyxy, truth.ignore,
-            storage.code_digest("vision/*.py", "experiments/lab.py"),
+            self._store, self.settings.proposals, len(self.dataset.classes), album.keys,
+            album.sizes_wh, truth.image, truth.label, truth.xyxy, truth.ignore,
+            storage.code_digest("experiments/lab.py", *self._trainer.CODE),
         )  # fmt: skip
+
+    @cached_property
+    def device(self) -> "Device":
+        from boxsift.vision.device import Device
+
+        return Device.choose(self._device)
+
+    @cached_property
+    def input_truth(self) -> Truth:
+        """The boxes in input pixels."""
+        return replace(self.truth, xyxy=self.truth.xyxy * self.scale[self.truth.image])
+
+    def read_input(self, row: int) -> NDArray[np.uint8]:
+        """An image as the backbone sees it."""
+        return self.album.read(row, tuple(self.input_sizes_wh[row].tolist()))
+
+    @contextmanager
+    def maps(self, rows: NDArray[np.integer]) -> Iterator["FeatureMaps"]:
+        """The feature maps of these images, computed first where the cache lacks them."""
+        from boxsift.vision.feature_cache import FeatureCache, Pictures
+
+        pictures = Pictures(self.album.keys, self.input_sizes_wh, self.read_input, self.basis_rows)
+        features = FeatureCache(self._store, self.settings.backbone, pictures, self.device)
+        maps = features.maps(rows)
+        try:
+            yield maps
+        finally:
+            storage.trim(storage.cap_bytes(), keep=features.files_of(rows))
 
     def run(self, trials: Sequence[Trial]) -> Generator[Detections, None, None]:
         """Each trial's detections, in order, in the pixels of the original images."""
-        keys = [storage.digest(self.key, t.train, t.validation, t.seed) for t in trials]
+        keys = [storage.digest(self.key, *vars(trial).values()) for trial in trials]
         is_new = [not storage.entry("trials", key).exists() for key in keys]
         jobs = list(zip(trials, keys, strict=True))
         with closing(self._train(list(compress(jobs, is_new)))) as fresh:
@@ -74,37 +127,20 @@ class Lab:
                     yield from self._train([(trial, key)])
 
     def _train(self, jobs: Sequence[tuple[Trial, str]]) -> Generator[Detections, None, None]:
-        from boxsift.vision.device import Device
-        from boxsift.vision.feature_cache import FeatureCache, Pictures
-        from boxsift.vision.probe import Probe
-
-        device, settings = Device.choose(self._device), self.settings
-        paths, sizes_wh = self.dataset.paths(), settings.input_sizes(self._sizes_wh)
-
-        def read(row: int) -> NDArray[np.uint8]:
-            return read_pixels(paths[row], tuple(sizes_wh[row].tolist()))
-
-        pictures = Pictures(self.image_keys, sizes_wh, read, self.basis_rows)
-        features = FeatureCache(self._store, settings.backbone, pictures, device)
         rows = np.unique(np.concatenate([np.append(t.train, t.validation) for t, _ in jobs]))
-        maps = features.maps(rows)
-        scale = np.tile(sizes_wh / self._sizes_wh, 2).astype(np.float32)
-        truth = replace(self.truth, xyxy=self.truth.xyxy * scale[self.truth.image])
-        classes = len(self.dataset.classes)
 
-        def train(job: tuple[Trial, str]) -> Detections:
-            trial, key = job
-            probe = Probe(maps, truth, trial.train, classes, settings.proposals, device, trial.seed)
-            found = probe.detect(trial.validation)
-            found = replace(found, xyxy=found.xyxy / scale[found.image])
-            store_detections(key, found)
+        def finish(job: tuple[Trial, str]) -> Detections:
+            found = train(job[0])
+            found = replace(found, xyxy=found.xyxy / self.scale[found.image])
+            store_detections(job[1], found)
             return found
 
-        try:
-            with progress("Trials", len(jobs)) as advance, device.workers() as spread:
-                for detections in spread(train, jobs):
-                    self.trials_run += 1
-                    advance(1)
-                    yield detections
-        finally:
-            storage.trim(storage.cap_bytes(), keep=features.files_of(rows))
+        with (
+            self._trainer.prepared(self, rows) as train,
+            progress("Trials", len(jobs)) as advance,
+            self.device.workers() as spread,
+        ):
+            for detections in spread(finish, jobs):
+                self.trials_run += 1
+                advance(1)
+                yield detections

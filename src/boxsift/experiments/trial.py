@@ -8,16 +8,22 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from boxsift import storage
-from boxsift.boxes import Detections
+from boxsift.boxes import Attributed, Detections
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """Train on some images and detect in others. Both are ascending rows of one dataset."""
+    """Train on some images and detect in others. Both are ascending rows of one dataset.
+
+    With `sources`, a number from 0 for every row of the dataset, an affinity head is trained too,
+    and the detections are `Attributed`.
+    """
 
     train: NDArray[np.int64]
     validation: NDArray[np.int64]
     seed: int
+    effort: float = 1.0  # how long to train, as a multiple of the trainer's usual length
+    sources: NDArray[np.int64] | None = None
 
     def __post_init__(self) -> None:
         if np.intersect1d(self.train, self.validation).size:
@@ -27,9 +33,10 @@ class Trial:
 def stored_detections(key: str) -> Detections | None:
     """None if the trial has not finished, or its file is damaged."""
     try:
-        return Detections(**load(storage.read(storage.entry("trials", key))))
+        arrays = load(storage.read(storage.entry("trials", key)))
     except SafetensorError:
         return None
+    return (Attributed if "affinity" in arrays else Detections)(**arrays)
 
 
 def store_detections(key: str, detections: Detections) -> None:

@@ -3,24 +3,19 @@
 import platform
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache, partial
 from importlib import metadata
-from pathlib import Path
 from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from boxsift.analyses.domains.results import Relevance
 from boxsift.analyses.stats import Stats
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
-from boxsift.report import effects, gallery, numbers, paths, style
+from boxsift.report import effects, gallery
 from boxsift.report.advice import advise, headline
 from boxsift.report.distributions import distributions
-from boxsift.sampling.balancing import TOLERANCE
+from boxsift.report.frame import page, section
 
 _PACKAGES = ("boxsift", "torch", "timm", "numpy", "scipy", "polars", "pillow")
-_LONGEST_NAME, _LONGEST_TEXT = 80, 600
 
 
 def study_page(
@@ -38,9 +33,7 @@ def study_page(
         charts = [(chart, chart.svg()) for chart in distributions(dataset, stats)]
     problems = dict.fromkeys([*stats.problems, *(relevance.problems if relevance else ())])
     known = set(stats.problems)
-    page = _environment(dataset.root).get_template("study.html")
-    return page.render(
-        title=title,
+    values = dict(
         skipped=skipped,
         stats=stats,
         relevance=relevance,
@@ -53,6 +46,16 @@ def study_page(
         tested=sum(finding.own is not None for finding in findings),
         **(_results(relevance, stats) if relevance else {"shown": []}),
     )
+    names = {
+        "findings": "Findings",
+        **({"effects": "Effects"} if values["shown"] else {}),
+        **({"cross": "Cross-table"} if values.get("cross_grids") else {}),
+        **{"examples": "Examples", "dataset": "Dataset", "method": "Method"},
+    }
+    sections = [section(name, heading, dataset.root, **values) for name, heading in names.items()]
+    counts = stats.images, stats.boxes, len(stats.classes), len(stats.attributes)
+    facts = " · ".join(map(counted, counts, ("image", "box", "class", "attribute")))
+    return page("study", title, facts, dataset.root, sections)
 
 
 def _results(relevance: Relevance, stats: Stats) -> dict[str, Any]:
@@ -67,33 +70,6 @@ def _results(relevance: Relevance, stats: Stats) -> dict[str, Any]:
         "class_grid": effects.class_grid(shown, stats.classes),
         "cross_grids": effects.cross_grids(shown),
     }
-
-
-def _environment(root: Path) -> Environment:
-    environment = Environment(
-        loader=PackageLoader("boxsift.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals |= {"style": style, "gallery": gallery, "tolerance": TOLERANCE}
-    # Whatever a user wrote goes through `name`, `text` or `file`, which bound its length.
-    environment.filters |= {
-        "name": lru_cache(None)(partial(style.label, length=_LONGEST_NAME)),
-        "text": lambda text: style.label(paths.without_folders(text, root), _LONGEST_TEXT),
-        "file": lambda path: style.label(paths.file_name(path, root), 2 * _LONGEST_NAME),
-        "counted": counted,
-        "shade": effects.shade,
-        "by_attribute": effects.by_attribute,
-        "points": numbers.points,
-        "plain": numbers.plain,
-        "interval": numbers.interval,
-        "percent": numbers.percent,
-        "p_value": numbers.p_value,
-        "thousands": numbers.thousands,
-    }
-    return environment
 
 
 def _versions() -> dict[str, str]:

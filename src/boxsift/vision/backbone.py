@@ -45,7 +45,7 @@ class Backbone:
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             network = fuse(network)
         self._network = network.to(device.place, device.dtype, memory_format=torch.channels_last)
-        self._device = device
+        self.device = device
 
     def sample_cells(self, image: Pixels) -> list[Tensor]:
         """Some cells of each map, for `fit_basis`."""
@@ -62,13 +62,17 @@ class Backbone:
             levels.append(reduced.round_().clamp_(-127, 127).to(torch.int8).cpu())
         return [[maps[index].clone() for maps in levels] for index in range(len(images))]
 
+    def embed(self, images: Sequence[Pixels]) -> NDArray[np.float16]:
+        """The mean of each image's last map. All have one size."""
+        return self._maps(images)[-1].float().mean((1, 2)).half().cpu().numpy()
+
     @torch.no_grad()
     def _maps(self, images: Sequence[Pixels]) -> list[Tensor]:
-        pixels = torch.from_numpy(np.stack(images)).to(self._device.place)
+        pixels = torch.from_numpy(np.stack(images)).to(self.device.place)
         count, height, width, _ = pixels.shape
         # Every network takes multiples of 32, and few distinct shapes keep its kernels cached.
         shape = (count, max(64, height + -height % 32), max(64, width + -width % 32), 3)
-        canvas = pixels.new_zeros(shape, dtype=self._device.dtype)
+        canvas = pixels.new_zeros(shape, dtype=self.device.dtype)
         mean, scale = self._mean.repeat(width), (1 / self._std).repeat(width)
         canvas.flatten(2)[:, :height, : 3 * width] = pixels.flatten(2).sub(mean).mul_(scale)
         outputs = self._network(canvas.permute(0, 3, 1, 2))

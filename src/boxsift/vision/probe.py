@@ -79,9 +79,10 @@ class Probe:
         proposals: int,
         device: Device,
         seed: int,
+        effort: float = 1,
     ) -> None:
         self._maps, self._proposals, self._device = maps, proposals, device
-        self._images, self._random = len(rows), np.random.default_rng(seed)
+        self._images, self._effort, self._random = len(rows), effort, np.random.default_rng(seed)
         rows, truth = rows.astype(np.int32), truth.take(np.isin(truth.image, rows))
         labels = Labels.of(truth, len(maps.sizes_wh), classes)
         # The judge meets rare classes more often than they occur.
@@ -165,7 +166,8 @@ class Probe:
     ) -> Network:
         bias = [0.0] * 4 + [-1.0 - np.log(2 * logits)] * logits
         network = Network([stage.taps.width, *stage.hidden], bias, self._device, self._random)
-        steps = max(_FEWEST_STEPS, int(stage.effort * self._proposals * self._images / stage.batch))
+        usual = max(_FEWEST_STEPS, stage.effort * self._proposals * self._images / stage.batch)
+        steps = max(1, int(self._effort * usual))
         batches = examples.batches(mix, stage.batch, steps, self._images, self._random)
         for step, (image, xyxy) in enumerate(batches):
             output = network(self._read(stage, image, xyxy))

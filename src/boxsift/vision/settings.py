@@ -50,9 +50,10 @@ class ProbeSettings:
         scale = self.size / sizes_wh.max(axis=1, keepdims=True)
         return np.rint(sizes_wh * scale).astype(np.int64).clip(1)
 
-    def weights_key(self) -> str:
-        """A hub model is known by its name, and one in a folder by its contents."""
-        folder = Path(self.backbone).expanduser()
-        if not folder.is_dir():
-            return self.backbone
-        return digest(*(file_digest(path) for path in sorted(folder.iterdir()) if path.is_file()))
+
+def weights_key(backbone: str) -> str:
+    """A hub model is known by its name, and one in a folder by its contents."""
+    folder = Path(backbone).expanduser()
+    if not folder.is_dir():
+        return backbone
+    return digest(*(file_digest(path) for path in sorted(folder.iterdir()) if path.is_file()))

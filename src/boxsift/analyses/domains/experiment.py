@@ -42,7 +42,7 @@ class Experiment:
         self.question, self._lab, self._rows, self._settings = question, lab, rows, settings
         self._column = columns[question.attribute].gather(rows)
         self._has_value = (self._column == question.value).to_numpy()
-        self._groups = lab.groups[rows]
+        self._groups = lab.album.groups[rows]
         self._names = sorted(columns, key=lambda name: name != question.attribute)
         self._codes = [
             columns[name].gather(rows).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
@@ -95,7 +95,7 @@ class Experiment:
         validation = [self._rows[twins.validation] for twins in self._twins]
         arms = detections[::2], detections[1::2]
         shared = self._population.shared_luck(self._twins)
-        comparison = Comparison(lab.truth, lab.groups, classes, validation, arms, shared)
+        comparison = Comparison(lab.truth, lab.album.groups, classes, validation, arms, shared)
         place = np.searchsorted(self._rows, comparison.image)
         own, in_fold = self._has_value[place], self._population.fold[place] == comparison.pair
         scored = self._column.gather(place)

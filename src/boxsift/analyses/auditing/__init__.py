@@ -1,0 +1,1 @@
+"""The checks of `audit`: each looks at a dataset in one way and gives findings."""
