@@ -134,6 +134,16 @@ def relabel(dataset: Dataset, becomes: LabelMap, classes: Sequence[str]) -> Data
     )
 
 
+def matched_classes(dataset: Dataset, pooled: Dataset) -> LabelMap:
+    """The class of `pooled` for each of `dataset`: by its map or, if it has none, by name."""
+    if pooled.label_map is None:
+        by_key = {key(name): name for name in pooled.classes}
+        return {n: n if n in pooled.classes else by_key.get(key(n)) for n in dataset.classes}
+    already = dataset.label_map == pooled.label_map
+    becomes = outcomes({ANY: ANY} if already else pooled.label_map, dataset.classes)
+    return {name: new if new in pooled.classes else None for name, new in becomes.items()}
+
+
 def apply_pool_map(
     data: Dataset | str | PathLike[str], pool: Dataset | str | PathLike[str]
 ) -> Dataset:
@@ -146,9 +156,7 @@ def apply_pool_map(
     dataset, pooled = load(data), load(pool)
     if pooled.label_map is None:
         raise BoxsiftError(f"{pooled.root} has no label map. Make it with `boxsift pool`.")
-    already = dataset.label_map == pooled.label_map
-    becomes = outcomes({ANY: ANY} if already else pooled.label_map, dataset.classes)
-    becomes = {name: new if new in pooled.classes else None for name, new in becomes.items()}
+    becomes = matched_classes(dataset, pooled)
     counts = dict(dataset.boxes["class"].value_counts().iter_rows())
     dropped = [
         Problem(".", f"{counted(counts[name], 'box')} of {name!r}, not in the pool's map: dropped")
