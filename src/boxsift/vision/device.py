@@ -37,6 +37,10 @@ class Device:
             has_bfloat16 = place.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
         return cls(place, torch.bfloat16 if has_bfloat16 else torch.float32)
 
+    def mixed_precision(self) -> torch.autocast:
+        """Inside it, products are in `dtype` while the weights stay in float32."""
+        return torch.autocast(self.place.type, torch.bfloat16, self.dtype == torch.bfloat16)
+
     @contextmanager
     def workers(self) -> Iterator[Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]]:
         """Yield a `map` that runs each job on one core.
