@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from boxsift.analyses.pool import pool as pool
     from boxsift.analyses.pooling.label_map import apply_pool_map as apply_pool_map
     from boxsift.analyses.relevance import relevance as relevance
+    from boxsift.analyses.split import split as split
     from boxsift.dataset.model import Dataset as Dataset
     from boxsift.errors import BoxsiftError as BoxsiftError
     from boxsift.formats.loading import load as load
@@ -30,6 +31,7 @@ _HOMES = {
     "convert": "analyses.convert",
     "pool": "analyses.pool",
     "relevance": "analyses.relevance",
+    "split": "analyses.split",
     "cache": "analyses.cache",
     "demo": "workflows.demo",
     "study": "workflows.study",

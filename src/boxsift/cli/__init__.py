@@ -13,6 +13,7 @@ COMMANDS = [
     "demo",
     "study",
     "relevance",
+    "split",
     "stats",
     "convert",
     "pool",
