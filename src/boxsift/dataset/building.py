@@ -50,7 +50,7 @@ def build_dataset(
         pl.col("unlabelled").fill_null([]),
         *(pl.when(pl.col(side) > 0).then(side).alias(side) for side in ("width", "height")),
     )
-    boxes = _repair(boxes, images, found)
+    boxes, mended = _repair(boxes, images, found)
     if not boxes["image_id"].is_sorted():
         boxes = boxes.sort("image_id", maintain_order=True)
     names = list(classes or ())
@@ -69,6 +69,7 @@ def build_dataset(
         problems=tuple(found),
         extra=dict(extra or {}),
         label_map=label_map,
+        mended=mended,
     )
 
 
@@ -96,15 +97,24 @@ def conform(table: pl.DataFrame, schema: Mapping[str, Any]) -> pl.DataFrame:
     return pl.DataFrame(columns + [column for column in table if column.name not in schema])
 
 
-def _repair(boxes: pl.DataFrame, images: pl.DataFrame, problems: list[Problem]) -> pl.DataFrame:
-    def report(fault: pl.Expr, outcome: str) -> pl.Series:
+def _repair(
+    boxes: pl.DataFrame, images: pl.DataFrame, problems: list[Problem]
+) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    """The valid boxes, and `Dataset.mended`."""
+    mended = []
+
+    def report(fault: pl.Expr, outcome: str, kind: str | None = None) -> pl.Series:
         mask = boxes.select(fault.fill_null(False)).to_series()
         if mask.any():
             problems.extend(summarise(_places(boxes.filter(mask), images), "box", outcome))
+            if kind:
+                image = pl.lit(images["image"]).gather(pl.col("image_id"))
+                objects = boxes.filter(mask, ~pl.col("ignore"))
+                mended.append(objects.select(image, "class", *CORNERS, fault=pl.lit(kind)))
         return mask
 
-    def drop(fault: pl.Expr, cause: str) -> pl.DataFrame:
-        mask = report(fault, f"{cause}: dropped")
+    def drop(fault: pl.Expr, cause: str, kind: str | None = None) -> pl.DataFrame:
+        mask = report(fault, f"{cause}: dropped", kind)
         return boxes.filter(~mask) if mask.any() else boxes
 
     x1, y1, x2, y2 = map(pl.col, CORNERS)
@@ -120,13 +130,14 @@ def _repair(boxes: pl.DataFrame, images: pl.DataFrame, problems: list[Problem]) 
             y2=pl.max_horizontal(y1, y2),
             area=pl.when(x1 <= x2, y1 <= y2).then("area"),
         )
-    boxes = drop((x1 == x2) | (y1 == y2), "without area")
+    boxes = drop((x1 == x2) | (y1 == y2), "without area", "empty")
 
     limits = images.select(pl.col("width", "height").cast(pl.Float64).fill_null(float("inf")))
     right, bottom = (pl.lit(side).gather(pl.col("image_id")) for side in limits)
-    boxes = drop((x2 <= 0) | (y2 <= 0) | (x1 >= right) | (y1 >= bottom), "outside the image")
+    outside = (x2 <= 0) | (y2 <= 0) | (x1 >= right) | (y1 >= bottom)
+    boxes = drop(outside, "outside the image", "outside")
     overshoot = pl.max_horizontal(-x1, -y1, x2 - right, y2 - bottom)
-    report(overshoot > EDGE_TOLERANCE, "over the image's edge: clipped")
+    report(overshoot > EDGE_TOLERANCE, "over the image's edge: clipped", "clipped")
     stated_area = pl.when(pl.col("area").is_finite(), pl.col("area") > 0).then("area")
     boxes = boxes.with_columns(
         x1.clip(0), y1.clip(0), x2.clip(upper_bound=right), y2.clip(upper_bound=bottom)
@@ -140,7 +151,7 @@ def _repair(boxes: pl.DataFrame, images: pl.DataFrame, problems: list[Problem]) 
         repeated = boxes.filter(identity.is_in(pl.Series(repeats).implode()))
         later = _places(repeated.filter(~identity.is_first_distinct()), images)
         problems.extend(summarise(later, "box", "repeating another exactly: kept"))
-    return boxes
+    return boxes, pl.concat(mended) if mended else None
 
 
 def _places(boxes: pl.DataFrame, images: pl.DataFrame) -> pl.DataFrame:

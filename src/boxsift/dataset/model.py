@@ -5,6 +5,7 @@ Besides the columns of their schemas, the tables have these where the files give
 Images:
     sequence (String), frame (Int64): the video that the image is from, and its frame number.
     time (Datetime in UTC), latitude, longitude (Float64): when and where it was taken.
+    route_latitude, route_longitude (lists of Float64): the driven track, `ROUTE_SECONDS` each way.
     size_assumed (Boolean): the labels are fractions of an image that is absent, so `width` and
         `height` are stand-ins, and the boxes are right only as fractions of them.
     extra (String): a JSON object of the image's fields that boxsift does not model.
@@ -53,6 +54,7 @@ BOX_SCHEMA: dict[str, Any] = {
     "ignore": pl.Boolean,  # a crowd or an ignore region, not one object
     "area": pl.Float64,  # decides the COCO size: the file's own figure, else the box's
 }
+ROUTE, ROUTE_SECONDS = ("route_latitude", "route_longitude"), 5
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,9 @@ class Dataset:
     """Images, boxes and attributes. It never changes; subsets share its memory.
 
     Both tables are sorted by `image_id` and hold at least the columns of their schema. Each name
-    in `attributes` is a further column of `images`.
+    in `attributes` is a further column of `images`. `mended` has the boxes that reading dropped
+    or clipped, as they were written: `image`, `class`, the corners, and `fault`, which is `empty`,
+    `outside` or `clipped`. Subsets keep all of it.
     """
 
     root: Path
@@ -81,6 +85,7 @@ class Dataset:
     problems: tuple[Problem, ...] = field(default=(), repr=False)
     extra: dict[str, Any] = field(default_factory=dict, repr=False)
     label_map: Mapping[str, str | None] | None = field(default=None, repr=False)  # of a pool
+    mended: pl.DataFrame | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return self.images.height

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 import polars as pl
 
+from boxsift.dataset.model import ROUTE, ROUTE_SECONDS
 from boxsift.errors import BoxsiftError
 from boxsift.formats.json_files import decode_json, to_table
 from boxsift.formats.source import Source, stem_of
@@ -19,6 +20,7 @@ _COLUMNS = {
     "ride": pl.String,
     "time": pl.Int64,
     **dict.fromkeys((*_PLACE, "acceleration_x", "acceleration_y", "acceleration_z"), pl.Float64),
+    **dict.fromkeys(ROUTE, pl.List(pl.Float64)),
 }
 
 
@@ -96,7 +98,14 @@ def _at(info: _Info, offset: float) -> tuple[Any, ...]:
     if info.startTime is None or not 0 < info.startTime + offset < 1e14:
         return (info.rideID, *[None] * (len(_COLUMNS) - 2))
     time = info.startTime + offset
-    place = _nearest(info.locations or info.gps, time) or _Place()
+    places = info.locations or info.gps or []
+    place = _nearest(places, time) or _Place()
+    route = [
+        each
+        for each in places
+        if each.latitude and each.longitude
+        if abs((each.timestamp or 0) - time) <= 1000 * ROUTE_SECONDS
+    ]
     push = _nearest(info.accelerometer, time) or _Acceleration()
     return (
         info.rideID,
@@ -105,6 +114,8 @@ def _at(info: _Info, offset: float) -> tuple[Any, ...]:
         push.x,
         push.y,
         push.z,
+        [each.latitude for each in route],
+        [each.longitude for each in route],
     )
 
 

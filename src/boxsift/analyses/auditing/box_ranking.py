@@ -1,0 +1,197 @@
+"""Ranks likely missing, misplaced and wrongly classed boxes, from any detector's predictions.
+
+A detector's disagreements with the labels are mostly its own mistakes. To learn which are not,
+faults are planted in a copy of the labels, and a logistic model learns to tell the disagreements
+that they cause from those that were there already.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxsift.analyses.auditing.box_suspects import SAME_OBJECT, WELL_PLACED, Suspects, Witness
+from boxsift.analyses.auditing.findings import BoxFault
+from boxsift.analyses.auditing.overlaps import greatest, overlaps
+from boxsift.boxes import Boxes, Detections, Truth
+
+FAULTS: tuple[BoxFault, ...] = ("missing", "misplaced", "wrong class")
+_DETECTIONS_PER_LABEL, _FEWEST_DETECTIONS = 3, 2_000  # the best of each class are heard
+_PLANTED_SHARE = 0.04  # of the boxes, for each fault, in one round
+_PLANTED, _MOST_ROUNDS = 3_000, 40
+_MOST_SUSPECTS = 150_000  # that one model is fitted to
+_USUAL_RATE, _RATE_RANGE = 0.01, (0.003, 0.05)  # the share of the boxes that have one fault
+_STIFFNESS = 0.1  # how strongly the weights are drawn to their starting values
+_REFITS, _NEWTON_STEPS = 3, 25
+
+
+class Ranking(NamedTuple):
+    """Suspects by falling chance. No detection or label is in two."""
+
+    fault: NDArray[np.int64]  # an index into `FAULTS`
+    found: Detections  # the detections that `detection` indexes
+    detection: NDArray[np.int64]
+    label: NDArray[np.int64]  # an index into the truth, or -1 for a missing box
+    chance: NDArray[np.float64]
+
+
+def rank_boxes(
+    truth: Truth, detections: Detections, classes: int, may_train: NDArray[np.bool_], seed: int
+) -> Ranking:
+    """`may_train` marks the images that the model may learn from. `truth` needs an object."""
+    objects = np.flatnonzero(~truth.ignore)
+    labels = truth.take(objects)
+    witness = Witness(found := _worth_hearing(detections, truth, classes), labels, classes)
+    random, teaching = np.random.default_rng(seed), may_train[labels.image]
+    rounds = min(_MOST_ROUNDS, int(np.ceil(_PLANTED / _PLANTED_SHARE / max(1, teaching.sum()))))
+    planted = [_planted(witness, labels, teaching, random) for _ in range(rounds)]
+
+    parts = []
+    for number, (fault, suspects) in enumerate(witness.suspects(labels).items()):
+        examples = np.concatenate([each[fault][0] for each in planted])
+        share = sum(each[fault][1] for each in planted) / max(1, teaching.sum())
+        usable = may_train[found.image[suspects.detection]]
+        chance = _chances(suspects, usable, examples, share, int(teaching.sum()), random)
+        parts.append((np.full(len(chance), number), suspects.detection, suspects.label, chance))
+    kind, detection, label, chance = (np.concatenate(column) for column in zip(*parts, strict=True))
+    kept = _one_for_each_object(found, detection, label, chance)
+    return Ranking(
+        kind[kept], found, detection[kept], np.append(objects, -1)[label[kept]], chance[kept]
+    )
+
+
+def _worth_hearing(detections: Detections, truth: Truth, classes: int) -> Detections:
+    """The best detections, outside ignore regions, with scores above 0 and up to 1."""
+    score = detections.score.astype(np.float32)
+    if score.min(initial=0) < 0:  # logits
+        score = 1 / (1 + np.exp(-score.clip(-30, 30)))
+    detections = replace(detections, score=score / score.max(initial=1))
+    counts = np.bincount(truth.label[~truth.ignore], minlength=classes)
+    has_area = (detections.xyxy[:, 2:] > detections.xyxy[:, :2]).all(axis=1)
+    heard = has_area & (detections.score > 0) & (counts[detections.label] > 0)
+    order = np.lexsort((-detections.score, detections.label))
+    kinds = detections.label[order]
+    rank = np.arange(len(order)) - np.searchsorted(kinds, kinds)
+    heard[order] &= rank < _FEWEST_DETECTIONS + _DETECTIONS_PER_LABEL * counts[kinds]
+    detections = detections.take(heard)
+    regions = overlaps(detections, truth.take(truth.ignore))
+    regions = regions.where(regions.same_class)
+    return detections.take(greatest(regions.first, regions.inside, len(detections)) < 0.5)
+
+
+def _planted(
+    witness: Witness, labels: Truth, teaching: NDArray[np.bool_], random: np.random.Generator
+) -> dict[BoxFault, tuple[NDArray[np.float32], int]]:
+    """For each fault: the evidence on those planted that the detector shows, and how many were."""
+    fault = np.where(teaching, random.random(len(labels)) // _PLANTED_SHARE, -1)
+    xyxy, label = labels.xyxy.copy(), labels.label.copy()
+    xyxy[fault == 1] = _displaced(xyxy[fault == 1], random)
+    label[fault == 2] = _mistaken(label[fault == 2], labels.label, random)
+    kept = np.flatnonzero(fault != 0)
+    altered = replace(labels, xyxy=xyxy, label=label).take(kept)
+    examples = {}
+    for number, (name, suspects) in enumerate(witness.suspects(altered).items()):
+        if name == "missing":
+            is_planted = np.isin(suspects.detection, witness.finder[fault == number])
+        else:
+            box = kept[suspects.label]
+            is_planted = (fault[box] == number) & (witness.finder[box] == suspects.detection)
+        examples[name] = suspects.evidence[is_planted], int((fault == number).sum())
+    return examples
+
+
+def _displaced(xyxy: NDArray[np.floating], random: np.random.Generator) -> NDArray[np.floating]:
+    """Boxes moved and stretched, by enough to matter."""
+    sides = xyxy[:, 2:] - xyxy[:, :2]
+    low, high, again = np.zeros_like(sides), np.ones_like(sides), np.ones(len(sides), bool)
+    while count := int(again.sum()):
+        amounts = random.random((2, count, 1))
+        centre = 0.5 + 0.45 * amounts[0] * random.normal(size=(count, 2))
+        half = np.exp(0.6 * amounts[1] * random.normal(size=(count, 2))) / 2
+        low[again], high[again] = centre - half, centre + half
+        shared = (high.clip(0, 1) - low.clip(0, 1)).prod(axis=1)
+        again = shared / (1 + (high - low).prod(axis=1) - shared) > WELL_PLACED - 0.1
+    return np.tile(xyxy[:, :2], 2) + np.hstack([low * sides, high * sides])
+
+
+def _mistaken(old: NDArray[np.int32], every: NDArray[np.int32], random: np.random.Generator) -> Any:
+    """Other classes. Common ones are chosen more often, but less so than they occur."""
+    used, counts = np.unique(every, return_counts=True)
+    new, odds = old.copy(), np.sqrt(counts) / np.sqrt(counts).sum()
+    while len(used) > 1 and (again := new == old).any():
+        new[again] = random.choice(used, again.sum(), p=odds)
+    return new
+
+
+def _chances(
+    suspects: Suspects,
+    usable: NDArray[np.bool_],
+    examples: NDArray[np.float32],
+    share: float,
+    boxes: int,
+    random: np.random.Generator,
+) -> NDArray[np.float64]:
+    """The chance that each suspect is a fault. `examples` come from faults in `share` of the boxes.
+
+    Real faults lie among the suspects that the examples are told from, so each refit counts a
+    suspect only as far as it seems innocent, and estimates how common the fault is.
+    """
+    from scipy.special import expit
+
+    weights, rate = suspects.weights, _USUAL_RATE
+    if len(examples) and usable.any():
+        there = suspects.evidence[random.permutation(np.flatnonzero(usable))[:_MOST_SUSPECTS]]
+        evidence = np.concatenate([examples, there]).astype(np.float64)
+        is_fault = np.arange(len(evidence)) < len(examples)
+        heard = len(there) / usable.sum()
+        # A box that was altered in several rounds is still one box.
+        counts = np.where(is_fault, 1 / max(1, share), 1)
+        offset = np.log(min(1, share) / heard)
+        for _ in range(_REFITS):
+            weights = _fit(evidence, is_fault, counts, offset, suspects.weights, weights)
+            for _ in range(10):
+                chance = expit(there @ weights + np.log(rate))
+                shown = len(examples) / share  # faults that would show if every box had one
+                seen = (chance.sum() / heard + 1) / (shown + 1 / _USUAL_RATE)
+                rate = float(np.clip(seen, *_RATE_RANGE))
+            counts[~is_fault] = 1 - chance
+    return expit(suspects.evidence @ weights + np.log(rate))
+
+
+def _fit(evidence: Any, is_fault: Any, counts: Any, offset: float, prior: Any, start: Any) -> Any:
+    """Logistic regression that shrinks towards `prior`, which scikit-learn's cannot."""
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    def loss(weights: Any) -> tuple[float, Any]:
+        logits, away = evidence @ weights + offset, weights - prior
+        total = counts @ (np.logaddexp(0, logits) - is_fault * logits)
+        slope = (counts * (expit(logits) - is_fault)) @ evidence
+        return total + _STIFFNESS * away @ away / 2, slope + _STIFFNESS * away
+
+    def curvature(weights: Any) -> Any:
+        chance = expit(evidence @ weights + offset)
+        spread = counts * chance * (1 - chance)
+        return (evidence.T * spread) @ evidence + _STIFFNESS * np.eye(len(weights))
+
+    options = {"maxiter": _NEWTON_STEPS, "gtol": 1e-2, "initial_trust_radius": 5.0}
+    return minimize(loss, start, jac=True, hess=curvature, method="trust-exact", options=options).x
+
+
+def _one_for_each_object(
+    found: Boxes, detection: Any, label: Any, chance: Any
+) -> NDArray[np.int64]:
+    """The likeliest suspect of each label, and of each set of detections on one object."""
+    twins = overlaps(found, found)
+    twins = twins.where(twins.iou >= SAME_OBJECT)
+    starts = np.searchsorted(twins.first, np.arange(len(found) + 1)).tolist()
+    seconds, detections, labels = twins.second.tolist(), detection.tolist(), label.tolist()
+    kept, used_detections, used_labels = [], set(), set()
+    for at in np.argsort(-chance, kind="stable").tolist():
+        if detections[at] not in used_detections and labels[at] not in used_labels:
+            kept.append(at)
+            used_detections.update(seconds[starts[detections[at]] : starts[detections[at] + 1]])
+            if labels[at] >= 0:
+                used_labels.add(labels[at])
+    return np.array(kept, np.int64)

@@ -1,0 +1,124 @@
+"""Boxes that are plainly wrong, and those that a detector's predictions make doubtful."""
+
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+
+from boxsift.analyses.alignment import Aligned, align
+from boxsift.analyses.auditing import held_out
+from boxsift.analyses.auditing.box_geometry import corners, mended_boxes, needless_boxes
+from boxsift.analyses.auditing.box_ranking import FAULTS, Ranking, rank_boxes
+from boxsift.analyses.auditing.findings import AnyFinding, Checked, WrongBox
+from boxsift.boxes import Detections, Truth
+from boxsift.dataset.problems import counted
+from boxsift.experiments.album import Album
+from boxsift.experiments.lab import Lab, LabOptions
+from boxsift.experiments.trial import Trial
+from boxsift.formats.detections import read_detections
+
+WORTH_A_LOOK = 0.5  # the least chance of a fault at which a suspect is listed
+FOLDS = 4
+_FEWEST_IMAGES, _FEWEST_BOXES, _FEWEST_GROUPS = 20, 50, 3  # outside the test split
+_GEOMETRY, _PREDICTIONS = "box geometry", "boxes against predictions"
+
+
+def check_boxes(
+    album: Album,
+    *,
+    predictions: Path | None = None,
+    options: LabOptions | None = None,
+    seed: int = 0,
+    least_chance: float = WORTH_A_LOOK,
+) -> Checked:
+    """Without `predictions`, a probe trains for each fold. `least_chance=0` lists every suspect.
+
+    A file of predictions that does not fit the dataset is an error.
+    """
+    dataset = album.dataset
+    truth = Truth.from_table(dataset.scoring_boxes())
+    plain: list[AnyFinding] = [*mended_boxes(dataset), *needless_boxes(dataset, truth).values()]
+    if truth.ignore.all() and not plain:
+        return Checked(skipped=dict.fromkeys((_GEOMETRY, _PREDICTIONS), "the dataset has no boxes"))
+    plain.sort(key=lambda finding: -finding.confidence)
+    note = (
+        f"{counted(int((~truth.ignore).sum()), 'box')}, for empty, repeated and out-of-frame ones"
+    )
+    checked = Checked(plain, {_GEOMETRY: note})
+
+    if predictions is not None:
+        aligned = align(read_detections(Path(predictions)), dataset, dataset)
+        source = "; ".join([Path(predictions).name, *(each.message for each in aligned.problems)])
+    elif (found := out_of_fold(album, options or {}, seed)) is not None:
+        aligned = Aligned(dataset, truth, found, [])
+        source = "detectors that never saw the image or its group"
+    else:
+        need = f"{_FEWEST_BOXES} boxes in {_FEWEST_IMAGES} images and {_FEWEST_GROUPS} groups"
+        why = f"training needs {need}, outside any test split; or give --predictions"
+        return checked | Checked(skipped={_PREDICTIONS: why})
+    return checked | check_against(aligned, source, seed, least_chance)
+
+
+def out_of_fold(album: Album, options: LabOptions, seed: int) -> Detections | None:
+    """Detections in every image. None if there is too little to train on."""
+    trainable, boxes = held_out.may_train(album.dataset), album.dataset.scoring_boxes()
+    rows = boxes.filter(~boxes["ignore"])["row"].to_numpy()
+    rows = rows[trainable[rows]]
+    sizes = len(np.unique(rows)), len(rows), len(np.unique(album.groups[rows]))
+    if np.less(sizes, (_FEWEST_IMAGES, _FEWEST_BOXES, _FEWEST_GROUPS)).any():
+        return None
+    every, alike = np.ones(len(album), bool), np.zeros(len(album), np.int64)
+    trials = [Trial(*parts, seed) for parts in held_out.folds(album, every, alike, FOLDS, seed)]
+    parts = list(Lab(album, suited_to=trainable, **options).run(trials))
+    columns = [np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Detections)]
+    order = np.argsort(columns[0], kind="stable")
+    return Detections(*(column[order] for column in columns))
+
+
+def check_against(aligned: Aligned, source: str, seed: int, least_chance: float) -> Checked:
+    """Rank the boxes by these detections, whose origin `source` names."""
+    dataset, truth = aligned.dataset, aligned.truth
+    kept = np.ones(len(truth), bool)
+    kept[list(needless_boxes(dataset, truth))] = False
+    if (truth := truth.take(kept)).ignore.all():
+        return Checked(skipped={_PREDICTIONS: "the images that they cover have no boxes"})
+    trainable = held_out.may_train(dataset)
+    ranking = rank_boxes(truth, aligned.detections, len(dataset.classes), trainable, seed)
+    names = dataset.images["image"].to_list()
+    listed = np.flatnonzero(ranking.chance >= least_chance).tolist()
+    findings: list[AnyFinding] = [
+        _finding(ranking, at, truth, names, dataset.classes) for at in listed
+    ]
+    note = (
+        f"{counted(len(ranking.chance), 'disagreement')} ranked in {counted(len(dataset), 'image')}"
+        f", and the {len(listed):,} likeliest listed. Predictions: {source}"
+    )
+    return Checked(findings, {_PREDICTIONS: note})
+
+
+def _finding(
+    ranking: Ranking, at: int, truth: Truth, images: list[str], classes: tuple[str, ...]
+) -> WrongBox:
+    found, detection, label = ranking.found, ranking.detection[at], ranking.label[at]
+    fault, new_class = FAULTS[ranking.fault[at]], classes[found.label[detection]]
+    new = corners(found.xyxy[detection].astype(np.float64).round(1))
+    old, old_class = (
+        (None, None) if label < 0 else (corners(truth.xyxy[label]), classes[truth.label[label]])
+    )
+    sees = f"A detector sees a {new_class} (score {found.score[detection]:.2f})"
+    reason = {
+        "missing": f"{sees} where there is no such box.",
+        "misplaced": f"{sees} that this box fits badly.",
+        "wrong class": f"{sees} in this {old_class} box.",
+    }[fault]
+    return WrongBox(
+        rule=f"likely {fault}",
+        reason=reason,
+        confidence=float(ranking.chance[at]),
+        image=images[found.image[detection]],
+        fault=fault,
+        old=old,
+        old_class=old_class,
+        new=old if fault == "wrong class" else new,
+        new_class=new_class,
+    )

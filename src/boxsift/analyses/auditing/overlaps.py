@@ -1,0 +1,54 @@
+"""Every pair of boxes that touch, within each image."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxsift.boxes import Boxes
+from boxsift.vision.geometry import area, box_at, compiled, intersection
+
+
+class Overlaps(NamedTuple):
+    first: NDArray[np.int64]  # an index into the first boxes
+    second: NDArray[np.int64]
+    iou: NDArray[np.float32]
+    inside: NDArray[np.float32]  # the share of the first box that the second covers
+    same_class: NDArray[np.bool_]
+
+    def where(self, which: NDArray[Any]) -> "Overlaps":
+        return Overlaps(*(column[which] for column in self))
+
+
+def overlaps(first: Boxes, second: Boxes) -> Overlaps:
+    starts, ends = (np.searchsorted(second.image, first.image, side) for side in ("left", "right"))
+    corners = (np.ascontiguousarray(boxes.xyxy, np.float64) for boxes in (first, second))
+    (a, b), (iou, inside) = _touching(*corners, starts, ends)
+    return Overlaps(a, b, iou, inside, first.label[a] == second.label[b])
+
+
+def greatest(index: NDArray[np.int64], values: NDArray[Any], count: int) -> NDArray[np.float32]:
+    """The greatest of the values at each index, or 0."""
+    most = np.zeros(count, np.float32)
+    np.maximum.at(most, index, values.astype(np.float32))
+    return most
+
+
+@compiled
+def _touching(first: Any, second: Any, starts: Any, ends: Any) -> Any:
+    count = 0
+    for i in range(len(first)):
+        for j in range(starts[i], ends[i]):
+            count += intersection(box_at(first, i), box_at(second, j)) > 0
+    pairs, shares = np.empty((2, count), np.int64), np.empty((2, count), np.float32)
+    at = 0
+    for i in range(len(first)):
+        a = box_at(first, i)
+        for j in range(starts[i], ends[i]):
+            b = box_at(second, j)
+            if (shared := intersection(a, b)) > 0:
+                pairs[0, at], pairs[1, at] = i, j
+                shares[0, at] = shared / (area(a) + area(b) - shared)
+                shares[1, at] = shared / area(a)
+                at += 1
+    return pairs, shares
