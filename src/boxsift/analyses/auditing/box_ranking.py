@@ -11,19 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boxsift.analyses.auditing.box_suspects import SAME_OBJECT, WELL_PLACED, Suspects, Witness
+from boxsift.analyses.auditing.box_suspects import SAME_OBJECT, WELL_PLACED, Witness
 from boxsift.analyses.auditing.findings import BoxFault
 from boxsift.analyses.auditing.overlaps import greatest, overlaps
 from boxsift.boxes import Boxes, Detections, Truth
+from boxsift.statistics.planted import Sample, fault_chances
 
 FAULTS: tuple[BoxFault, ...] = ("missing", "misplaced", "wrong class")
 _DETECTIONS_PER_LABEL, _FEWEST_DETECTIONS = 3, 2_000  # the best of each class are heard
 _PLANTED_SHARE = 0.04  # of the boxes, for each fault, in one round
 _PLANTED, _MOST_ROUNDS = 3_000, 40
 _MOST_SUSPECTS = 150_000  # that one model is fitted to
-_USUAL_RATE, _RATE_RANGE = 0.01, (0.003, 0.05)  # the share of the boxes that have one fault
-_STIFFNESS = 0.1  # how strongly the weights are drawn to their starting values
-_REFITS, _NEWTON_STEPS = 3, 25
 
 
 class Ranking(NamedTuple):
@@ -51,8 +49,12 @@ def rank_boxes(
     for number, (fault, suspects) in enumerate(witness.suspects(labels).items()):
         examples = np.concatenate([each[fault][0] for each in planted])
         share = sum(each[fault][1] for each in planted) / max(1, teaching.sum())
-        usable = may_train[found.image[suspects.detection]]
-        chance = _chances(suspects, usable, examples, share, int(teaching.sum()), random)
+        usable = np.flatnonzero(may_train[found.image[suspects.detection]])
+        some = random.permutation(usable)[:_MOST_SUSPECTS]
+        untouched = Sample(suspects.evidence[some], len(some) / max(1, len(usable)))
+        chance = fault_chances(
+            suspects.evidence, Sample(examples, share), untouched, suspects.weights
+        )
         parts.append((np.full(len(chance), number), suspects.detection, suspects.label, chance))
     kind, detection, label, chance = (np.concatenate(column) for column in zip(*parts, strict=True))
     kept = _one_for_each_object(found, detection, label, chance)
@@ -122,61 +124,6 @@ def _mistaken(old: NDArray[np.int32], every: NDArray[np.int32], random: np.rando
     while len(used) > 1 and (again := new == old).any():
         new[again] = random.choice(used, again.sum(), p=odds)
     return new
-
-
-def _chances(
-    suspects: Suspects,
-    usable: NDArray[np.bool_],
-    examples: NDArray[np.float32],
-    share: float,
-    boxes: int,
-    random: np.random.Generator,
-) -> NDArray[np.float64]:
-    """The chance that each suspect is a fault. `examples` come from faults in `share` of the boxes.
-
-    Real faults lie among the suspects that the examples are told from, so each refit counts a
-    suspect only as far as it seems innocent, and estimates how common the fault is.
-    """
-    from scipy.special import expit
-
-    weights, rate = suspects.weights, _USUAL_RATE
-    if len(examples) and usable.any():
-        there = suspects.evidence[random.permutation(np.flatnonzero(usable))[:_MOST_SUSPECTS]]
-        evidence = np.concatenate([examples, there]).astype(np.float64)
-        is_fault = np.arange(len(evidence)) < len(examples)
-        heard = len(there) / usable.sum()
-        # A box that was altered in several rounds is still one box.
-        counts = np.where(is_fault, 1 / max(1, share), 1)
-        offset = np.log(min(1, share) / heard)
-        for _ in range(_REFITS):
-            weights = _fit(evidence, is_fault, counts, offset, suspects.weights, weights)
-            for _ in range(10):
-                chance = expit(there @ weights + np.log(rate))
-                shown = len(examples) / share  # faults that would show if every box had one
-                seen = (chance.sum() / heard + 1) / (shown + 1 / _USUAL_RATE)
-                rate = float(np.clip(seen, *_RATE_RANGE))
-            counts[~is_fault] = 1 - chance
-    return expit(suspects.evidence @ weights + np.log(rate))
-
-
-def _fit(evidence: Any, is_fault: Any, counts: Any, offset: float, prior: Any, start: Any) -> Any:
-    """Logistic regression that shrinks towards `prior`, which scikit-learn's cannot."""
-    from scipy.optimize import minimize
-    from scipy.special import expit
-
-    def loss(weights: Any) -> tuple[float, Any]:
-        logits, away = evidence @ weights + offset, weights - prior
-        total = counts @ (np.logaddexp(0, logits) - is_fault * logits)
-        slope = (counts * (expit(logits) - is_fault)) @ evidence
-        return total + _STIFFNESS * away @ away / 2, slope + _STIFFNESS * away
-
-    def curvature(weights: Any) -> Any:
-        chance = expit(evidence @ weights + offset)
-        spread = counts * chance * (1 - chance)
-        return (evidence.T * spread) @ evidence + _STIFFNESS * np.eye(len(weights))
-
-    options = {"maxiter": _NEWTON_STEPS, "gtol": 1e-2, "initial_trust_radius": 5.0}
-    return minimize(loss, start, jac=True, hess=curvature, method="trust-exact", options=options).x
 
 
 def _one_for_each_object(

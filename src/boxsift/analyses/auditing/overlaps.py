@@ -46,7 +46,8 @@ def _touching(first: Any, second: Any, starts: Any, ends: Any) -> Any:
         a = box_at(first, i)
         for j in range(starts[i], ends[i]):
             b = box_at(second, j)
-            if (shared := intersection(a, b)) > 0:
+            shared = intersection(a, b)
+            if shared > 0:
                 pairs[0, at], pairs[1, at] = i, j
                 shares[0, at] = shared / (area(a) + area(b) - shared)
                 shares[1, at] = shared / area(a)
