@@ -13,16 +13,22 @@ if TYPE_CHECKING:
     from boxsift.analyses.evaluate import evaluate as evaluate
     from boxsift.analyses.pool import pool as pool
     from boxsift.analyses.pooling.label_map import apply_pool_map as apply_pool_map
+    from boxsift.analyses.predict import predict as predict
     from boxsift.analyses.relevance import relevance as relevance
     from boxsift.analyses.split import split as split
+    from boxsift.analyses.train import train as train
     from boxsift.dataset.model import Dataset as Dataset
     from boxsift.errors import BoxsiftError as BoxsiftError
     from boxsift.formats.loading import load as load
+    from boxsift.vision.detector.affinity_head import AffinityHead as AffinityHead
     from boxsift.workflows.demo import demo as demo
     from boxsift.workflows.stats import stats as stats
     from boxsift.workflows.study import study as study
 
 _HOMES = {
+    "train": "analyses.train",
+    "predict": "analyses.predict",
+    "AffinityHead": "vision.detector.affinity_head",
     "evaluate": "analyses.evaluate",
     "BoxsiftError": "errors",
     "Dataset": "dataset.model",

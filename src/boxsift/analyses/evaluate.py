@@ -146,6 +146,11 @@ def evaluate(
         whole = load(data, **options)
         chosen, is_whole = load(whole, **choice), not isinstance(data, Dataset)
         aligned = align(reading.result(), chosen, whole, class_ids, is_whole=is_whole)
+    return scored(aligned, by, Path(predictions).name)
+
+
+def scored(aligned: Aligned, by: str | Sequence[str] | None = None, file: str = ".") -> Evaluation:
+    """The scores of detections that are already in memory. `file` names them in `problems`."""
     dataset, problems = aligned.dataset, aligned.problems
     if aligned.truth.ignore.all():
         raise BoxsiftError(f"{dataset.root}: the images to score have no labelled boxes.")
@@ -153,9 +158,7 @@ def evaluate(
     matches = match(aligned.truth, aligned.detections)
     if surplus := int((matches.rank >= MAX_DETECTIONS).sum()):
         message = f"past the best {MAX_DETECTIONS} of an image and class: not counted, as in COCO"
-        problems.append(
-            Problem(Path(predictions).name, f"{counted(surplus, 'detection')} {message}")
-        )
+        problems.append(Problem(file, f"{counted(surplus, 'detection')} {message}"))
 
     columns = _breakdowns(dataset, [by] if isinstance(by, str) else by, problems)
     codes = [np.zeros(len(dataset), np.int32)]

@@ -1,5 +1,6 @@
 """A folder of results. Running again replaces the results in it, and nothing else."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import version
@@ -9,7 +10,7 @@ import msgspec
 
 from boxsift.analyses.result import Result
 from boxsift.errors import BoxsiftError
-from boxsift.files import atomic_file, refuse_inside, require_writable
+from boxsift.files import atomic_file, contains, refuse_inside, require_writable
 
 RESULTS_FILE, FORMAT_VERSION = "results.json", 1
 
@@ -17,6 +18,12 @@ RESULTS_FILE, FORMAT_VERSION = "results.json", 1
 class _Header(msgspec.Struct):
     format_version: int
     boxsift_version: str
+
+
+def default_folder(root: Path) -> Path:
+    """`boxsift-NAME` in the working directory, or beside the dataset if that is inside it."""
+    root = Path(os.path.abspath(root))  # noqa: PTH100 (a link keeps its own name)
+    return (root.parent if contains(root, Path.cwd()) else Path.cwd()) / f"boxsift-{root.name}"
 
 
 def claim_folder(out: Path, root: Path, also: Sequence[str] = ()) -> None:
@@ -33,6 +40,16 @@ def claim_folder(out: Path, root: Path, also: Sequence[str] = ()) -> None:
                 f"{out / name} exists, and boxsift did not write it. Choose another --out."
             )
     require_writable(out)
+
+
+def claim_file(out: Path, root: Path, overwrite: bool) -> None:
+    """The same for a single file."""
+    refuse_inside(out, root)
+    if out.is_dir():
+        raise BoxsiftError(f"--out {out} is a folder. Give the name of a file to write.")
+    if out.exists() and not overwrite:
+        raise BoxsiftError(f"{out} exists. Choose another --out, or replace it with --overwrite.")
+    require_writable(out.parent)
 
 
 def save_results(out: Path, result: Result) -> None:

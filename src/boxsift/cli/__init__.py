@@ -17,6 +17,8 @@ COMMANDS = [
     "stats",
     "convert",
     "pool",
+    "train",
+    "predict",
     "evaluate",
     "cache",
 ]

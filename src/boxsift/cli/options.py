@@ -9,6 +9,7 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A dataset folder or annota
 Out = Annotated[Path | None, Option(metavar="DIR", help="The folder to write to.")]
 RequiredOut = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output in that folder.")]
+ReplaceFile = Annotated[bool, Option("--overwrite", help="Replace that file if it exists.")]
 To = Annotated[str, Option(metavar="FORMAT", help="coco, yolo, voc, bdd, hf or parquet.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same answer.")]
 Backbone = Annotated[
@@ -75,6 +76,11 @@ TRAINING = {
 RELEVANCE = {
     "by": experiment_option(
         list[str], "Test only this. May be repeated.", metavar="ATTRIBUTE[=VALUE]"
+    ),
+    "measured": experiment_option(
+        bool,
+        "Also test brightness, blur, crowding, object_size, season, place and cluster.",
+        "--measured",
     ),
     "sample": experiment_option(
         float, "Share of the images in each sample (25%, at most 2,500).", parser=share

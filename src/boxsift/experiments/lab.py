@@ -18,7 +18,7 @@ from boxsift.experiments.album import Album
 from boxsift.experiments.trainers import TRAINERS, trainer_named
 from boxsift.experiments.trial import Trial, store_detections, stored_detections
 from boxsift.progress import progress
-from boxsift.vision.settings import BASIS_IMAGES, CHANNELS, ProbeSettings, weights_key
+from boxsift.vision.settings import BASIS_IMAGES, CHANNELS, ProbeSettings, input_sizes, weights_key
 
 if TYPE_CHECKING:
     from boxsift.vision.device import Device
@@ -66,7 +66,7 @@ class Lab:
             )
         examples = replace(examples, image=np.cumsum(deciding, dtype=np.int32)[examples.image] - 1)
         self.settings = ProbeSettings.suited_to(examples, album.sizes_wh[deciding], backbone, size)
-        self.input_sizes_wh = self.settings.input_sizes(album.sizes_wh)
+        self.input_sizes_wh = input_sizes(album.sizes_wh, self.settings.size)
         # Each image's factor from its own pixels to input pixels, for `xyxy`.
         self.scale = np.tile(self.input_sizes_wh / album.sizes_wh, 2).astype(np.float32)
         self.trials_run = self.trials_reused = 0

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any, Self
 
 import torch
@@ -12,6 +13,7 @@ import torch
 from boxsift.errors import BoxsiftError
 
 MOST_WORKERS = 16  # beyond this, threads only wait for Python's lock
+_GPU_BATCH_PIXELS = 2_000_000  # a CPU is fastest with one image on each core
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,15 @@ class Device:
         else:  # Without the instructions bfloat16 is emulated, and slower than float32.
             has_bfloat16 = place.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
         return cls(place, torch.bfloat16 if has_bfloat16 else torch.float32)
+
+    def batches(self, rows: list[int], sizes_wh: Any) -> list[list[int]]:
+        """The rows in lots for one pass of a network: each ascending, and of one size."""
+        budget = 0 if self.place.type == "cpu" else _GPU_BATCH_PIXELS
+        batches, by_size = [], sorted(rows, key=lambda row: (*sizes_wh[row], row))
+        for (width, height), same in groupby(by_size, lambda row: sizes_wh[row].tolist()):
+            alike, step = list(same), max(1, budget // (width * height))
+            batches += [alike[start : start + step] for start in range(0, len(alike), step)]
+        return batches
 
     def mixed_precision(self) -> torch.autocast:
         """Inside it, products are in `dtype` while the weights stay in float32."""

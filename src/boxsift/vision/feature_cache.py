@@ -9,7 +9,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
     from boxsift.vision.backbone import Backbone, Basis
 
 _SHARD_PIXELS = 30_000_000  # 128 images of 640 x 360: a few seconds of work
-_GPU_BATCH_PIXELS = 2_000_000  # a CPU is fastest with one image on each core
 
 
 @dataclass(frozen=True)
@@ -112,11 +110,8 @@ class FeatureCache:
 
     def _write_shard(self, rows: list[int], spread: Any) -> None:
         pictures, backbone, basis = self._pictures, self._backbone, self._basis(spread)
-        batches, budget = [], 0 if self._device.place.type == "cpu" else _GPU_BATCH_PIXELS
-        for (width, height), same in groupby(rows, lambda row: tuple(pictures.sizes_wh[row])):
-            alike = list(same)
-            step = max(1, budget // (width * height))
-            batches += [alike[start : start + step] for start in range(0, len(alike), step)]
+        batches = self._device.batches(rows, pictures.sizes_wh)
+        rows = [row for batch in batches for row in batch]
 
         def compute(batch: list[int]) -> list[list[Tensor]]:
             return backbone.features([pictures.read(row) for row in batch], basis)

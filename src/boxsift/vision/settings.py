@@ -40,15 +40,20 @@ class ProbeSettings:
             native = np.median(longer)
             suited = np.clip(wanted, min(native, _USUAL_SIZE), min(2 * native, _LARGEST_DEFAULT))
             size = max(128, round(suited / 32) * 32)
-        elif not SIZE_RANGE[0] <= size <= SIZE_RANGE[1]:
-            raise BoxsiftError(f"--size is {size}; it must be from %d to %d." % SIZE_RANGE)
+        check_size(size)
         proposals = np.clip(round(7 * len(objects) / len(sizes_wh) / 16) * 16, 32, 400)
         return cls(backbone or DEFAULT_BACKBONE, size, int(proposals))
 
-    def input_sizes(self, sizes_wh: NDArray[np.integer]) -> NDArray[np.int64]:
-        """Width and height of each image as the backbone sees it."""
-        scale = self.size / sizes_wh.max(axis=1, keepdims=True)
-        return np.rint(sizes_wh * scale).astype(np.int64).clip(1)
+
+def check_size(size: int | None) -> None:
+    if size is not None and not SIZE_RANGE[0] <= size <= SIZE_RANGE[1]:
+        raise BoxsiftError(f"--size is {size}; it must be from %d to %d." % SIZE_RANGE)
+
+
+def input_sizes(sizes_wh: NDArray[np.integer], size: int) -> NDArray[np.int64]:
+    """Width and height of each image as the backbone sees it."""
+    scale = size / sizes_wh.max(axis=1, keepdims=True)
+    return np.rint(sizes_wh * scale).astype(np.int64).clip(1)
 
 
 def weights_key(backbone: str) -> str:

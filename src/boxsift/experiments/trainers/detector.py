@@ -1,0 +1,81 @@
+"""The fine-tuned detector as a trainer: minutes for each trial, where the probe takes seconds."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from boxsift import storage
+from boxsift.boxes import Attributed, Detections
+from boxsift.experiments.trial import Trial
+from boxsift.vision.detector.settings import Schedule
+
+if TYPE_CHECKING:
+    from boxsift.experiments.lab import Lab
+    from boxsift.vision.detector.crops import Examples
+
+CODE = (
+    "vision/detector/*.py",
+    "vision/trunk.py",
+    "vision/geometry.py",
+    "experiments/trainers/detector.py",
+)
+EPOCHS, FEWEST_STEPS = 2, 400  # of a trial with an effort of one
+_DECODED_BYTES = 1e9  # of images kept in memory
+
+
+def examples_of(lab: "Lab") -> "Examples":
+    """All the lab's images, of which the latest stay decoded."""
+    from boxsift.vision.detector.crops import Examples
+
+    kept = int(_DECODED_BYTES / (3 * lab.input_sizes_wh.prod(axis=1).max()))
+    read, rows = lru_cache(kept)(lab.read_input), np.arange(len(lab.album))
+    return Examples(read, lab.input_sizes_wh, lab.input_truth, rows, len(lab.dataset.classes))
+
+
+@contextmanager
+def prepared(lab: "Lab", rows: NDArray[np.integer]) -> Iterator[Callable[[Trial], Detections]]:
+    from boxsift.vision.detector.inference import Detector, Found
+    from boxsift.vision.detector.training import Training
+    from boxsift.vision.trunk import Trunk
+
+    trunk, everything = Trunk(lab.settings.backbone), examples_of(lab)
+
+    def train(trial: Trial) -> Detections:
+        if lab.truth.ignore[np.isin(lab.truth.image, trial.train)].all() or not len(
+            trial.validation
+        ):
+            return _nothing(trial)
+        examples = replace(everything, rows=trial.train, sources=trial.sources)
+        steps = max(1, round(trial.effort * FEWEST_STEPS))
+        schedule = Schedule(trial.effort * EPOCHS, fewest_steps=steps, seed=trial.seed)
+        key = storage.digest("checkpoint", lab.key, lab.device.place.type, *vars(trial).values())
+        checkpoint = storage.entry("trials", key)
+        network = Training(trunk, examples, schedule, lab.device, checkpoint).run()
+        detector = Detector(network, lab.device)
+        found = Found.joined(
+            [
+                detector.detect(batch, [examples.read(row) for row in batch])
+                for batch in lab.device.batches(trial.validation.tolist(), lab.input_sizes_wh)
+            ]
+        )
+        checkpoint.unlink(missing_ok=True)
+        plain = found.image, found.label, found.xyxy, found.score
+        return Detections(*plain) if trial.sources is None else Attributed(*plain, found.affinity)
+
+    try:
+        yield train
+    finally:
+        storage.trim(storage.cap_bytes())
+
+
+def _nothing(trial: Trial) -> Detections:
+    none, numbers = np.empty(0, np.int32), np.empty((0, 4), np.float32)
+    if trial.sources is None:
+        return Detections(none, none, numbers, numbers[:, 0])
+    affinity = np.empty((0, trial.sources.max() + 1), np.float32)
+    return Attributed(none, none, numbers, numbers[:, 0], affinity)
