@@ -62,18 +62,23 @@ def moved(xyxy: Any, by: Any) -> Any:
     return out
 
 
-@compiled
 def suppress(image: Any, xyxy: Any, scores: Any, overlap: float, most: int, floor: float) -> Any:
     """Non-maximum suppression within each image and column of `scores`; the best `most` an image.
 
     A kept box becomes the score-weighted mean of those that it suppressed. Gives the image,
     column, box and score of each, by image and then by falling score.
     """
+    return survivors(image, xyxy, scores, overlap, most, floor)[:4]
+
+
+@compiled
+def survivors(image: Any, xyxy: Any, scores: Any, overlap: float, most: int, floor: float) -> Any:
+    """What `suppress` gives, and the row of the input that each kept box comes from."""
     room = min(scores.size, most * (1 + np.count_nonzero(image[1:] != image[:-1])))
     images, labels = np.empty(room, np.int32), np.empty(room, np.int32)
     boxes, best = np.zeros((room, 4), np.float32), np.empty(room, np.float32)
     weights, leaders = np.zeros(room, np.float32), np.empty((5, most), np.float32)
-    overlaps = np.empty(most, np.float32)
+    overlaps, origins = np.empty(most, np.float32), np.empty(room, np.int64)
     columns, flat = scores.shape[1], scores.ravel()
     start = total = 0
     while start < len(image):
@@ -97,6 +102,7 @@ def suppress(image: Any, xyxy: Any, scores: Any, overlap: float, most: int, floo
                     leaders[side, kept] = box[side]
                 leaders[4, kept] = label
                 images[slot], labels[slot], best[slot] = image[start], label, flat[candidate]
+                origins[slot] = candidate // columns
                 kept += 1
             weights[slot] += flat[candidate]
             for side in range(4):
@@ -105,4 +111,4 @@ def suppress(image: Any, xyxy: Any, scores: Any, overlap: float, most: int, floo
     for slot in range(total):
         for side in range(4):
             boxes[slot, side] /= weights[slot]
-    return images[:total], labels[:total], boxes[:total], best[:total]
+    return images[:total], labels[:total], boxes[:total], best[:total], origins[:total]

@@ -7,6 +7,7 @@ Three small networks each look harder at less of the image:
 3. the *judge* reads the maps across each proposed box, names its class and corrects it.
 
 All three learn from the training images alone, and each from the mistakes of the one before.
+Given each image's source, the judge also learns which source a box resembles.
 """
 
 from collections.abc import Callable
@@ -18,14 +19,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from boxsift.boxes import Detections, Truth
+from boxsift.boxes import Attributed, Detections, Truth
 from boxsift.vision import examples
 from boxsift.vision.device import Device
 from boxsift.vision.examples import BLOCK, CELL, Draw, Places, among, anywhere, around
-from boxsift.vision.geometry import moved, suppress
+from boxsift.vision.geometry import moved, suppress, survivors
 from boxsift.vision.losses import REFINING_STEP, Labels, detection_gradient, objectness_gradient
 from boxsift.vision.maps import FeatureMaps, Taps, grid
 from boxsift.vision.network import Network
+from boxsift.vision.source_head import SourceHead
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,9 @@ class Stage:
     rate: float
     batch: int
     effort: float  # examples for each training image, as a multiple of the proposals in one
+
+    def steps(self, proposals: int, images: int) -> float:
+        return max(_FEWEST_STEPS, self.effort * proposals * images / self.batch)
 
 
 SCOUT = Stage(Taps(grid(8, 64), grid(16, 96)), hidden=(48,), rate=0.01, batch=512, effort=0.6)
@@ -67,6 +72,11 @@ _ROWS_AT_ONCE = 1024  # their inputs then stay in the processor's cache
 _IMAGES_AT_ONCE = 32
 
 
+def usual_steps(proposals: int, images: int) -> float:
+    """How long the probe trains on so many images."""
+    return sum(stage.steps(proposals, images) for stage in (SCOUT, PROPOSER, JUDGE))
+
+
 class Probe:
     """Trained on construction, on the images `rows`. Boxes in and out are in input pixels."""
 
@@ -80,7 +90,11 @@ class Probe:
         device: Device,
         seed: int,
         effort: float = 1,
+        sources: NDArray[np.integer] | None = None,
     ) -> None:
+        """With `sources`, a number from 0 for every row, the detections are `Attributed`."""
+        self._classes, self._head = classes, None
+        self._source_count = 0 if sources is None else int(sources.max()) + 1
         self._maps, self._proposals, self._device = maps, proposals, device
         self._images, self._effort, self._random = len(rows), effort, np.random.default_rng(seed)
         rows, truth = rows.astype(np.int32), truth.take(np.isin(truth.image, rows))
@@ -103,31 +117,44 @@ class Probe:
         self._proposer = self._train(PROPOSER, 1, mix, gradient)
 
         mix = [(0.4, among(objects, jitter=0.12)), (0.6, among(self._propose(cells), jitter=0.05))]
-        self._judge = self._train(JUDGE, classes, mix, partial(detection_gradient, labels))
+        if sources is not None:
+            self._head = SourceHead(sources, np.unique(objects.image), self._random)
+        gradient = partial(self._judge_gradient, labels)
+        self._judge = self._train(JUDGE, classes, mix, gradient, self._source_count)
 
     def detect(self, rows: NDArray[np.integer]) -> Detections:
         """Detections in these images, which must be in ascending order."""
         none = np.empty(0, np.int32)
-        parts = [(none, none, np.empty((0, 4), np.float32), np.empty(0, np.float32))]
+        shapes = [(0, 4), (0,), (0, self._source_count)]
+        parts = [(none, none, *(np.empty(shape, np.float32) for shape in shapes))]
         if self._saw_objects:
             starts = range(_IMAGES_AT_ONCE, len(rows), _IMAGES_AT_ONCE)
             parts += [
                 self._detect(some) for some in np.split(rows.astype(np.int32), starts) if len(some)
             ]
-        return Detections(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        return Attributed(*columns) if self._source_count else Detections(*columns[:4])
+
+    def attribute(self, image: NDArray[np.int32], xyxy: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Boxes x sources, for any boxes, such as another detector's."""
+        if self._head is None or not len(image):
+            return np.zeros((len(image), self._source_count), np.float32)
+        return self._head.scores(self._refine(image, xyxy)[2])
 
     def _detect(self, rows: NDArray[np.int32]) -> Any:
         image, xyxy, objectness = self._propose(self._likely_cells(rows))
-        xyxy, scores = self._refine(image, xyxy)
+        xyxy, scores, logits = self._refine(image, xyxy)
         # A second look, from the corrected box, pays only for the likelier ones.
         again = np.flatnonzero(scores.max(axis=1) > 0.1)
         if len(again):
-            better, rescored = self._refine(image[again], xyxy[again])
+            better, rescored, logits[again] = self._refine(image[again], xyxy[again])
             xyxy[again] = (xyxy[again] + better) / 2
             scores[again] = np.sqrt(scores[again] * rescored)
         scores *= np.sqrt(objectness)[:, None]
         np.clip(xyxy, 0, np.tile(self._maps.sizes_wh[image], 2), out=xyxy)
-        return suppress(image, xyxy, scores, 0.45, _DETECTIONS_PER_IMAGE, _LOWEST_SCORE)
+        *kept, origin = survivors(image, xyxy, scores, 0.45, _DETECTIONS_PER_IMAGE, _LOWEST_SCORE)
+        logits = logits.take(origin, axis=0)
+        return *kept, self._head.scores(logits) if self._head else logits
 
     def _likely_cells(self, rows: NDArray[np.int32]) -> Places:
         """The four cells of each of the scout's best blocks."""
@@ -146,9 +173,18 @@ class Probe:
         image, _, xyxy, score = suppress(cells.image, xyxy, scores, 0.5, self._proposals, 0.0)
         return Places(image, xyxy, score)
 
-    def _refine(self, image: Any, xyxy: Any) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-        output = self._apply(JUDGE, self._judge, image, xyxy)
-        return moved(xyxy, output[:, :4] * REFINING_STEP), expit(output[:, 4:])
+    def _refine(self, image: Any, xyxy: Any) -> tuple[NDArray[np.float32], ...]:
+        """Corrected boxes, a score for each class, and a logit for each source."""
+        output, end = self._apply(JUDGE, self._judge, image, xyxy), 4 + self._classes
+        return moved(xyxy, output[:, :4] * REFINING_STEP), expit(output[:, 4:end]), output[:, end:]
+
+    def _judge_gradient(self, labels: Labels, image: Any, xyxy: Any, output: Any) -> Any:
+        end = 4 + self._classes
+        gradient = detection_gradient(labels, image, xyxy, np.ascontiguousarray(output[:, :end]))
+        if self._head is None:
+            return gradient
+        on_object = gradient[:, 0] != 0  # only those are taught to move
+        return np.hstack([gradient, self._head.gradient(image, on_object, output[:, end:])])
 
     def _apply(self, stage: Stage, network: Network, image: Any, xyxy: Any) -> NDArray[np.float32]:
         outputs = []
@@ -162,12 +198,16 @@ class Probe:
         return self._maps.read(image, xyxy, stage.taps, self._device.dtype)
 
     def _train(
-        self, stage: Stage, logits: int, mix: list[tuple[float, Draw]], gradient: Callable[..., Any]
+        self,
+        stage: Stage,
+        logits: int,
+        mix: list[tuple[float, Draw]],
+        gradient: Callable[..., Any],
+        sources: int = 0,
     ) -> Network:
-        bias = [0.0] * 4 + [-1.0 - np.log(2 * logits)] * logits
+        bias = [0.0] * 4 + [-1.0 - np.log(2 * logits)] * logits + [0.0] * sources
         network = Network([stage.taps.width, *stage.hidden], bias, self._device, self._random)
-        usual = max(_FEWEST_STEPS, stage.effort * self._proposals * self._images / stage.batch)
-        steps = max(1, int(self._effort * usual))
+        steps = max(1, int(self._effort * stage.steps(self._proposals, self._images)))
         batches = examples.batches(mix, stage.batch, steps, self._images, self._random)
         for step, (image, xyxy) in enumerate(batches):
             output = network(self._read(stage, image, xyxy))

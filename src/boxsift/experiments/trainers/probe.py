@@ -1,33 +1,48 @@
 """The probe as a trainer: cached feature maps, and a few seconds for each trial."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boxsift.boxes import Detections
+from boxsift.boxes import Boxes, Detections
 from boxsift.experiments.trial import Trial
 
 if TYPE_CHECKING:
     from boxsift.experiments.lab import Lab
+    from boxsift.vision.maps import FeatureMaps
+    from boxsift.vision.probe import Probe
 
 CODE = ("vision/*.py", "experiments/trainers/probe.py")
 
 
 @contextmanager
 def prepared(lab: "Lab", rows: NDArray[np.integer]) -> Iterator[Callable[[Trial], Detections]]:
+    with lab.maps(rows) as maps:
+        yield lambda trial: _trained(lab, maps, trial).detect(trial.validation)
+
+
+def usual_length(lab: "Lab", images: int) -> float:
+    """Steps of training on so many images, at an effort of 1."""
+    from boxsift.vision.probe import usual_steps
+
+    return usual_steps(lab.settings.proposals, images)
+
+
+def attribute(lab: "Lab", trials: Sequence[Trial], boxes: Boxes) -> list[NDArray[np.float32]]:
+    """For each trial, boxes x sources. `boxes` are in its validation images, in their own pixels."""
+    xyxy = (boxes.xyxy * lab.scale[boxes.image]).astype(np.float32)
+    rows = np.unique(np.concatenate([boxes.image, *(trial.train for trial in trials)]))
+    with lab.maps(rows) as maps, lab.device.workers() as spread:
+        return list(spread(lambda t: _trained(lab, maps, t).attribute(boxes.image, xyxy), trials))
+
+
+def _trained(lab: "Lab", maps: "FeatureMaps", trial: Trial) -> "Probe":
     from boxsift.vision.probe import Probe
 
-    truth, classes, proposals = lab.input_truth, len(lab.dataset.classes), lab.settings.proposals
-
-    with lab.maps(rows) as maps:
-
-        def train(trial: Trial) -> Detections:
-            probe = Probe(
-                maps, truth, trial.train, classes, proposals, lab.device, trial.seed, trial.effort
-            )
-            return probe.detect(trial.validation)
-
-        yield train
+    return Probe(
+        maps, lab.input_truth, trial.train, len(lab.dataset.classes), lab.settings.proposals,
+        lab.device, trial.seed, trial.effort, trial.sources,
+    )  # fmt: skip
