@@ -11,9 +11,9 @@ aside. With --clusters, the thesis's UMAP and Gaussian mixture take the classifi
 placebo: attributes that are dealt at random, by image or by group, should give no findings.
 
 boxes: 5% of the boxes are removed, shifted or reclassed, and the probe trains on those labels. Its
-out-of-fold predictions go to boxsift and to cleanlab, which must be installed. cleanlab scores
-images, so both are judged on how they rank the images that hold an altered box. --faults subtle
-alters them in other ways: it stretches boxes, and swaps a class for the one most like it in shape.
+out-of-fold predictions go to boxsift and to cleanlab, which must be installed. Both rank the
+images, and the boxes for each fault. --faults subtle alters them in other ways: it moves one edge,
+and swaps a class for the one most like it in shape.
 
 Exits 1 if a target is missed.
 """
@@ -26,7 +26,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score
 
 import boxsift
 from boxsift.analyses.alignment import Aligned
@@ -40,6 +40,8 @@ from boxsift.experiments.album import Album
 from boxsift.experiments.embeddings import embeddings
 
 FAULTS = ("missing", "misplaced", "wrong class")
+# Its defaults, which expect a confident detector, and lower ones that suit the probe.
+CLEANLAB_THRESHOLDS = ((0.95, 0.5), (0.7, 0.4), (0.5, 0.3), (0.3, 0.2))
 
 
 def relabelled(album, **changes):
@@ -131,12 +133,13 @@ def altered(dataset, kind, random):
     return boxes.filter(kept), (image[rows], faults, true[rows], xyxy[rows])
 
 
-def cleanlab_scores(truth, detections, images, classes):
-    """Each image's doubt: overall, and for each fault."""
+def cleanlab_rankings(truth, detections, images, classes):
+    """For each setting: each image's doubt, and for each fault the suspects' image, box and doubt."""
     from cleanlab.object_detection import rank
 
-    labels, predictions = [], []
-    truth = truth.take(~truth.ignore)
+    labels, predictions, truth = [], [], truth.take(~truth.ignore)
+    detections = detections.take(detections.score > 0.2)  # it ignores those under its thresholds
+    detections = detections.take(np.lexsort((detections.label, detections.image)))
     for image in range(images):
         own, found = (
             boxes.take(slice(*np.searchsorted(boxes.image, [image, image + 1])))
@@ -145,33 +148,51 @@ def cleanlab_scores(truth, detections, images, classes):
         labels.append({"bboxes": own.xyxy.astype(np.float32), "labels": own.label})
         rows = np.column_stack([found.xyxy, found.score]).astype(np.float32)
         predictions.append([rows[found.label == label] for label in range(classes)])
-    return 1 - rank.get_label_quality_scores(labels, predictions, verbose=False)
-
-
-def iou(a, b):
-    shared = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(0).prod()
-    return shared / (np.prod(a[2:] - a[:2]) + np.prod(b[2:] - b[:2]) - shared)
-
-
-def judge(dataset, findings, planted):
-    """Each image's chance of holding a fault, and whether each finding is on an altered box."""
-    row_of = {name: row for row, name in enumerate(dataset.images["image"])}
-    faults = {}
-    for image, *fault in zip(*planted, strict=True):
-        faults.setdefault(image, []).append(fault)
-    clean, hits = np.zeros(len(dataset)), []
-    for finding in findings:
-        row = row_of[finding.image]
-        clean[row] += np.log1p(-min(finding.confidence, 1 - 1e-12))
-        hits.append(
-            any(
-                iou(true, np.array(finding.new)) >= 0.5
-                if finding.old is None
-                else fault > 0 and np.allclose(written, finding.old)
-                for fault, true, written in faults.get(row, ())
-            )
+    shared = {
+        "auxiliary_inputs": rank._get_valid_inputs_for_compute_scores(0.9, labels, predictions)
+    }
+    for high, low in CLEANLAB_THRESHOLDS:
+        scores = (
+            rank.compute_overlooked_box_scores(high_probability_threshold=high, **shared),
+            rank.compute_badloc_box_scores(low_probability_threshold=low, **shared),
+            rank.compute_swap_box_scores(
+                high_probability_threshold=high, overlapping_label_check=high == 0.95, **shared
+            ),
         )
-    return -clean, np.array(hits)
+        # As in `get_label_quality_scores`: the geometric mean of the three pooled scores.
+        doubt = -sum(np.log(rank.pool_box_scores_per_image(each) + 1e-100) for each in scores)
+        suspects = []
+        for boxes, each in zip((detections, truth, truth), scores, strict=True):
+            quality = np.concatenate(each)
+            suspects.append((boxes.image, boxes.xyxy, np.where(quality < 1, 1 - quality, 0)))
+        yield f"cleanlab, thresholds {high} and {low}", doubt, suspects
+
+
+def own_ranking(dataset, findings):
+    row_of = {name: row for row, name in enumerate(dataset.images["image"])}
+    image = np.array([row_of[f.image] for f in findings])
+    xyxy = np.array([f.old or f.new for f in findings])
+    chance = np.array([f.confidence for f in findings])
+    kinds = [np.equal([f.fault for f in findings], fault) for fault in FAULTS]
+    doubt = -np.bincount(image, np.log1p(-chance.clip(max=1 - 1e-12)), len(dataset))
+    return "boxsift", doubt, [(image[kind], xyxy[kind], chance[kind]) for kind in kinds]
+
+
+def hits(suspects, planted, fault):
+    """The suspects' doubts, falling, and whether each is the first to find a fault of this kind."""
+    image, xyxy, doubt = suspects
+    order = np.argsort(-doubt, kind="stable")[: np.count_nonzero(doubt)]
+    image, xyxy, is_hit = image[order], xyxy[order], np.zeros(len(order), bool)
+    for where, _, true, written in zip(
+        *(each[planted[1] == fault] for each in planted), strict=True
+    ):
+        box, least = (true, 0.5) if fault == 0 else (written, 0.999)
+        near = np.flatnonzero((image == where) & ~is_hit)
+        low, high = np.maximum(xyxy[near, :2], box[:2]), np.minimum(xyxy[near, 2:], box[2:])
+        shared = (high - low).clip(0).prod(axis=1)
+        areas = (xyxy[near, 2:] - xyxy[near, :2]).prod(axis=1) + np.prod(box[2:] - box[:2])
+        is_hit[near[shared >= least * (areas - shared)][:1]] = True
+    return doubt[order], is_hit
 
 
 def boxes(album, options):
@@ -180,31 +201,31 @@ def boxes(album, options):
     dataset, detections = album.dataset, out_of_fold(album, {}, options.seed)
     truth = Truth.from_table(dataset.scoring_boxes())
     findings = check_against(Aligned(dataset, truth, detections, []), "", options.seed, 0).findings
-    doubt, hits = judge(dataset, findings, planted)
-    count, listed = len(planted[0]), sum(f.confidence >= WORTH_A_LOOK for f in findings)
-    print(f"{count:,} boxes altered; {listed:,} listed, of which {hits[:listed].sum():,} altered")
-    for fault in FAULTS:
-        own = hits[:listed][[f.fault == fault for f in findings[:listed]]]
-        print(f"  {fault}: {own.sum():,} of {len(own):,}")
-    print(f"altered among the first {count // 10:,} findings: {hits[: count // 10].mean():.2f}")
+    has_fault, counts = np.isin(np.arange(len(album)), planted[0]), np.bincount(planted[1])
+    print(f"{counts.sum():,} boxes altered, in {has_fault.mean():.0%} of the images")
+    own = own_ranking(dataset, findings)
+    for fault, count in enumerate(counts):
+        doubt, is_hit = hits(own[2][fault], planted, fault)
+        listed = is_hit[doubt >= WORTH_A_LOOK]
+        print(
+            f"{FAULTS[fault]}: {count:,} altered; {len(listed):,} listed, {listed.sum():,} rightly"
+        )
 
-    # A larger image holds a fault more often, so counting its boxes is the control.
-    rankings = {"boxsift": doubt, "boxes in the image": np.bincount(truth.image, None, len(album))}
-    surest = np.zeros(len(album))
-    rows = {name: row for row, name in enumerate(dataset.images["image"])}
-    np.maximum.at(surest, [rows[f.image] for f in findings], [f.confidence for f in findings])
-    rankings["boxsift, likeliest box only"] = surest
-    # cleanlab's thresholds expect a confident detector, so it also gets the scores raised.
-    for name, power in (("cleanlab", 1), ("cleanlab, root of the scores", 0.5)):
-        scaled = replace(detections, score=(detections.score / detections.score.max()) ** power)
-        given = detections if power == 1 else scaled
-        rankings[name] = cleanlab_scores(truth, given, len(album), len(dataset.classes))
-    has_fault, results = np.isin(np.arange(len(album)), planted[0]), {}
-    print(f"{has_fault.mean():.2f} of the images hold a fault")
-    for name, scores in rankings.items():
-        results[name] = average_precision_score(has_fault, scores)
-        print(f"{name:30} AP {results[name]:.3f}  AUROC {roc_auc_score(has_fault, scores):.3f}")
-    return all(results["boxsift"] >= ap for name, ap in results.items() if "cleanlab" in name)
+    print(f"{'Average precision':36}{'images':>12}", *(f"{fault:>11}" for fault in FAULTS))
+    rows = []
+    for name, doubt, suspects in (
+        own,
+        *cleanlab_rankings(truth, detections, len(album), len(dataset.classes)),
+    ):
+        rows.append([average_precision_score(has_fault, doubt)])
+        for fault, count in enumerate(counts):
+            scores, is_hit = hits(suspects[fault], planted, fault)
+            precision = average_precision_score(is_hit, scores) if is_hit.any() else 0
+            rows[-1].append(precision * is_hit.sum() / count)  # a fault never ranked adds nothing
+        print(f"{name:36}", *(f"{figure:11.3f}" for figure in rows[-1]), flush=True)
+    control = average_precision_score(has_fault, np.bincount(truth.image, minlength=len(album)))
+    print(f"{'control: the boxes in the image':36} {control:11.3f}")
+    return (rows[0] >= np.max(rows[1:], axis=0)).all()
 
 
 def main():

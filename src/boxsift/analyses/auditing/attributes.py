@@ -15,7 +15,7 @@ from boxsift.dataset.problems import counted
 from boxsift.experiments.album import Album
 from boxsift.experiments.embeddings import embeddings
 
-CONFIDENT = 0.8
+CONFIDENT = 0.7
 MOST_VALUES = 50  # of one attribute; the commonest are checked
 
 

@@ -17,7 +17,7 @@ from boxsift.experiments.lab import Lab, LabOptions
 from boxsift.experiments.trial import Trial
 from boxsift.formats.detections import read_detections
 
-WORTH_A_LOOK = 0.5  # the least chance of a fault at which a suspect is listed
+WORTH_A_LOOK = 0.3  # the least chance of a fault at which a suspect is listed
 FOLDS = 4
 _FEWEST_IMAGES, _FEWEST_BOXES, _FEWEST_GROUPS = 20, 50, 3  # outside the test split
 _GEOMETRY, _PREDICTIONS = "box geometry", "boxes against predictions"

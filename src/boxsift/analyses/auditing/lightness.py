@@ -22,7 +22,7 @@ _LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
 
 _FEWEST_IMAGES = 3  # of days, and of nights
 _SEPARATED = 0.9  # the share of pairs of a day and a night in which the day is lighter
-_TAIL = 0.005
+_TAIL = 0.002  # of the days, and of the nights, may lie past their cut-off
 
 
 class CutOffs(NamedTuple):
