@@ -141,7 +141,7 @@ def test_val_images_of_a_training_clip_are_not_scored(dataset, tmp_path, monkeyp
     leaky = replace(dataset, images=dataset.images.with_columns(split=split))
     result = boxsift.train(leaky, out=tmp_path / "model", minutes=0.005, size=64)
     assert result.val.images == 4 and "1 image of val's 5" in result.notes[0]
-    assert 0.3 <= result.seconds
+    assert result.seconds >= 0.3
 
 
 def test_it_is_a_trainer_whose_trials_do_not_depend_on_their_company(dataset, empty_cache):

@@ -61,12 +61,11 @@ class Trained(Result):
         }
 
     def tables(self) -> list[Table]:
-        row = (
-            f"{self.images:,} {self.size} {self.steps:,} {self.epochs:.1f} {self.seconds / 60:.1f}"
-        )
+        row = [f"{count:,}" for count in (self.images, self.size, self.steps)]
+        row += [f"{self.epochs:.1f}", f"{self.seconds / 60:.1f}"]
         columns = ["Images", "Size", "Steps", "Epochs", "Minutes"]
         return [
-            Table("Training", columns, [row.split()], " ".join(self.notes)),
+            Table("Training", columns, [row], " ".join(self.notes)),
             *(self.val.tables() if self.val else []),
             *problem_tables(self.problems),
             Table("Model", [], [], str(self.model)),
@@ -210,8 +209,8 @@ def _held_out(lab: Lab, in_train: NDArray[np.bool_]) -> tuple[NDArray[np.int64],
         return np.empty(0, np.int64), ("No val split, so no score; `boxsift split` makes one.",)
     leaks = ~in_train & np.isin(lab.album.groups, lab.album.groups[in_train])
     note = (
-        f"{counted(int(leaks.sum()), 'image')} of val's {(~in_train).sum():,} share a clip or a copy "
-        "with training, and were not scored; `boxsift split` mends that."
+        f"{counted(int(leaks.sum()), 'image')} of val's {(~in_train).sum():,} share a clip or a "
+        "copy with training, and were not scored; `boxsift split` mends that."
     )
     return np.flatnonzero(~in_train & ~leaks), (note,) if leaks.any() else ()
 

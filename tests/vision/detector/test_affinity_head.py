@@ -73,7 +73,8 @@ def test_the_torchvision_example_learns_boxes_and_their_sources():
     )
     backbone.out_channels = 16
     model = FasterRCNN(
-        backbone, min_size=48, max_size=48, rpn_anchor_generator=AnchorGenerator(((16,),), ((1.0,),)),
+        backbone, min_size=48, max_size=48,
+        rpn_anchor_generator=AnchorGenerator(((16,),), ((1.0,),)),
         box_roi_pool=MultiScaleRoIAlign(["0"], 3, 1), box_head=TwoMLPHead(16 * 9, 32),
         box_predictor=FastRCNNPredictor(32, 2), box_batch_size_per_image=16,
         rpn_post_nms_top_n_train=16, rpn_post_nms_top_n_test=8,

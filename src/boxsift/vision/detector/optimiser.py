@@ -14,7 +14,7 @@ _DECAY = 0.05  # of the new matrices; the trunk's pretrained weights are not pul
 _NARROWEST, _WIDEST = (
     32,
     256,
-)  # rows or columns, whichever are fewer; wider cost more than they gain
+)  # of a matrix's shorter side; Muon is too slow on wider ones
 _MOMENTUM = 0.9
 
 

@@ -1,0 +1,171 @@
+"""The fine-tuned detector on a BDD100K sample. Exits 1 if a target is missed.
+
+    python benchmarks/detector.py race BDD     # against the probe and Ultralytics' nano model
+    python benchmarks/detector.py head BDD     # the affinity head's share of inference time
+    python benchmarks/detector.py losses BDD   # AP with the head, and with the paper's weights
+
+AP50 is over the six commonest classes, and `boxsift evaluate` scores every detector's own file.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from processes import run
+
+
+def ap50(evaluation):
+    commonest = sorted(evaluation.classes.values(), key=lambda scores: -scores.boxes)[:6]
+    return 100 * sum(scores.ap50 for scores in commonest) / len(commonest)
+
+
+def nano(options):
+    """Given all the cores, bfloat16 and unpadded batches, none of which is its default here."""
+    folder = options.folder
+    os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}
+    os.environ |= {"YOLO_CONFIG_DIR": str(folder), "OMP_NUM_THREADS": str(options.cores)}
+    import torch
+    import yaml
+    from ultralytics import YOLO, settings
+
+    settings.update(sync=False)
+    model = YOLO(options.weights)
+    model.add_callback("on_train_start", lambda _: torch.set_num_threads(options.cores))
+    # It scores its last epoch whatever it is told; a few images keep that short.
+    data = yaml.safe_load((folder / "yolo/data.yaml").read_text())
+    val = sorted((folder / "yolo" / data["val"]).iterdir())
+    (folder / "few.txt").write_text("\n".join(map(str, val[:16])))
+    data |= {"path": str(folder / "yolo"), "val": str(folder / "few.txt")}
+    (folder / "data.yaml").write_text(yaml.safe_dump(data))
+    steps = []
+    model.add_callback("on_train_batch_end", lambda _: steps.append(1))
+    model.train(
+        data=folder / "data.yaml", time=options.minutes / 60, imgsz=640, batch=8, nbs=8, rect=True,
+        epochs=3, warmup_epochs=0.3, amp="bf16", channels_last=True, val=False, plots=False,
+        device="cpu", project=folder, name="nano", exist_ok=True,
+    )  # fmt: skip
+    model, found = YOLO(folder / "nano/weights/last.pt"), []
+    for path in val[: options.scored]:
+        (result,) = model.predict(path, conf=0.001, max_det=100, verbose=False)
+        for x1, y1, x2, y2, score, label in result.boxes.data.tolist():
+            box, name = [x1, y1, x2 - x1, y2 - y1], result.names[int(label)]
+            found.append({"file_name": path.name, "category_id": name, "bbox": box, "score": score})
+    (folder / "nano.json").write_text(json.dumps(found))
+    print(8 * len(steps))
+
+
+def race(options):
+    from study import probe_ap50
+
+    import boxsift
+
+    data, folder, scores = options.data, options.folder, {}
+    for minutes in (options.minutes, options.short):
+        model, file = folder / f"{minutes}.safetensors", folder / f"{minutes}.json"
+        command = ("-m", "boxsift", "train", data, "--out", model, "--minutes", minutes, "--json")
+        output, seconds, peak = run(*command)
+        _, predicting, _ = run(
+            "-m", "boxsift", "predict", model, data, "--split=val", "--out", file
+        )
+        scores[minutes] = ap50(evaluation := boxsift.evaluate(data, file))
+        print(
+            f"boxsift, {minutes} min: AP50 {scores[minutes]:.1f} (AP, all classes, "
+            f"{100 * evaluation.ap:.1f}); {json.loads(output)['epochs']:.2f} epochs; the command "
+            f"{seconds:.0f} s and {peak:.0f} MB; predict {predicting:.0f} s",
+            flush=True,
+        )
+    boxsift.convert(data, to="yolo", out=folder / "yolo")
+    output, seconds, _ = run(
+        __file__, "nano", data, "--folder", folder, "--minutes", options.minutes,
+        "--weights", options.weights,
+    )  # fmt: skip
+    theirs = ap50(boxsift.evaluate(data, folder / "nano.json"))
+    print(
+        f"{options.weights}, {options.minutes} min: AP50 {theirs:.1f}; {output.split()[-1]} images"
+    )
+    probe = max(probe_ap50(data))
+    print(f"The probe, best of four seeds: AP50 {probe:.1f}")
+    is_quick = options.short <= options.minutes / 2 and scores[options.short] >= theirs
+    return scores[options.minutes] > probe and is_quick
+
+
+def head(options):
+    """One network detects in each image with its head and without, in alternating order."""
+    import numpy as np
+    import torch
+
+    import boxsift
+    from boxsift.dataset.pixels import read_pixels
+    from boxsift.vision.detector.inference import Detector
+    from boxsift.vision.detector.model_file import load_model
+    from boxsift.vision.device import Device
+
+    dataset, model = boxsift.load(options.data, split="train"), options.folder / "model"
+    boxsift.train(dataset, out=model, minutes=0.2, affinity="weather")
+    torch.set_num_threads(1)
+    network = load_model(model).network
+    detector, heads = Detector(network, Device.choose("cpu")), (None, network.affinity)
+    seconds = np.zeros((200, 2))
+    for row, path in enumerate(dataset.paths()[: len(seconds)]):
+        pixels = read_pixels(path)
+        for arm in (row % 2, 1 - row % 2):
+            network.affinity, start = heads[arm], time.perf_counter()
+            detector.detect([0], [pixels])
+            seconds[row, arm] = time.perf_counter() - start
+    extra = seconds[10:, 1] / seconds[10:, 0] - 1
+    print(
+        f"{1000 * np.median(seconds[:, 0]):.1f} ms an image on one core; the head adds "
+        f"{extra.mean():+.2%} ± {1.96 * extra.std() / len(extra) ** 0.5:.2%}"
+    )
+    return extra.mean() <= 0.03
+
+
+def losses(options):
+    """Short trainings, scored on a thirteenth of train's rides. It times nothing."""
+    import numpy as np
+    import polars as pl
+
+    import boxsift
+
+    dataset = boxsift.load(options.data, split="train")
+    split = pl.Series(np.where(dataset.group_codes() % 13, "train", "val"))
+    dataset = replace(dataset, images=dataset.images.with_columns(split=split))
+    arms = {"plain": {}, "head": {"affinity": "weather"}, "paper": {"loss_weights": "paper"}}
+    scores = {name: [] for name in arms}
+    for seed in range(options.seeds):
+        for name, changes in arms.items():
+            out = options.folder / f"{name}{seed}"
+            trained = boxsift.train(dataset, out=out, epochs=options.epochs, seed=seed, **changes)
+            scores[name].append(ap50(trained.val))
+            print(f"{name}, seed {seed}: AP50 {scores[name][-1]:.1f}", flush=True)
+    plain, with_head = scores["plain"], scores["head"]
+    noise = np.sqrt((np.var(plain, ddof=1) + np.var(with_head, ddof=1)) / options.seeds)
+    return abs(np.mean(plain) - np.mean(with_head)) <= 2 * noise
+
+
+def main():
+    jobs = {job.__name__: job for job in (race, head, losses, nano)}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("job", choices=jobs)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--minutes", type=float, default=20)
+    parser.add_argument("--short", type=float, default=2, help="the minutes of boxsift's short run")
+    parser.add_argument("--weights", default="yolo11n.yaml", help="yolo11n.pt, if it can be had")
+    parser.add_argument("--epochs", type=float, default=0.12)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--cores", type=int, default=os.cpu_count(), help=argparse.SUPPRESS)
+    parser.add_argument("--scored", type=int, help=argparse.SUPPRESS)
+    parser.add_argument("--folder", type=Path, help="keep the models here")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        options.folder = (options.folder or Path(scratch)).absolute()
+        sys.exit(1 if jobs[options.job](options) in (False,) else 0)
+
+
+if __name__ == "__main__":
+    main()
