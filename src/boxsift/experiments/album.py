@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from boxsift import storage
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.pixels import read_pixels
-from boxsift.experiments.images import readable_images, stable_order, with_copies_together
+from boxsift.experiments.groups import group_numbers
+from boxsift.experiments.images import readable_images, stable_order
+from boxsift.experiments.pictures import Pictures
 from boxsift.files import refuse_inside
 
 
@@ -33,6 +35,13 @@ class Album:
         return read_pixels(self._paths[row], size_wh)
 
     @cached_property
+    def pictures(self) -> Pictures:
+        return Pictures(self.keys, self.sizes_wh, self.read)
+
+    @cached_property
     def groups(self) -> NDArray[np.int64]:
-        """A number for each image, equal for those that must stay on one side of any split."""
-        return with_copies_together(self.dataset.group_codes(), self.keys)
+        """A number for each image, equal for those that must stay on one side of any split.
+
+        They are the dataset's own groups, joined where pixels, time or place tie them together.
+        """
+        return group_numbers(self.dataset, self.pictures)

@@ -1,7 +1,7 @@
-"""Knows images by their contents: which can be read, and which are copies of each other."""
+"""Knows images by their contents: which can be read, and a digest of each."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import TypeVar
@@ -24,20 +24,6 @@ _CHUNK = 64
 def stable_order(dataset: Dataset) -> NDArray[np.int64]:
     """The rows, shuffled by name: adding or changing images leaves the others in their order."""
     return np.argsort([storage.digest(name) for name in dataset.images["image"]])
-
-
-def with_copies_together(groups: NDArray[np.int64], keys: Sequence[str]) -> NDArray[np.int64]:
-    """Join the groups that hold copies of one file, so that none is scored after training on it."""
-    _, first, content = np.unique(keys, return_index=True, return_inverse=True)
-    if len(first) == len(keys):
-        return groups
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    links = coo_array(
-        (np.ones(len(keys)), (groups, groups[first[content]])), (groups.max() + 1,) * 2
-    )
-    return connected_components(links, directed=False)[1][groups].astype(np.int64)
 
 
 def readable_images(dataset: Dataset) -> tuple[Dataset, list[str]]:
@@ -84,13 +70,20 @@ def readable_images(dataset: Dataset) -> tuple[Dataset, list[str]]:
     return replace(kept, problems=(*dataset.problems, *left_out)), keys
 
 
-def _for_each(task: str, function: Callable[[int], T], count: int) -> list[T]:
-    def chunk(start: int) -> Sequence[T]:
-        return [function(row) for row in range(start, min(count, start + _CHUNK))]
+def for_each_chunk(function: Callable[[int], T], rows: Sequence[int]) -> Iterator[list[T]]:
+    """The answers for a few rows at a time, in order. Reading and decoding free the other cores."""
 
+    def chunk(start: int) -> list[T]:
+        return [function(row) for row in rows[start : start + _CHUNK]]
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        yield from pool.map(chunk, range(0, len(rows), _CHUNK))
+
+
+def _for_each(task: str, function: Callable[[int], T], count: int) -> list[T]:
     results: list[T] = []
-    with progress(task, count) as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
-        for part in pool.map(chunk, range(0, count, _CHUNK)):
+    with progress(task, count) as advance:
+        for part in for_each_chunk(function, range(count)):
             results += part
             advance(len(part))
     return results

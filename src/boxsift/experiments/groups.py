@@ -1,0 +1,127 @@
+"""Which images must stay on one side of any split, from all that is known of them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from boxsift import storage
+from boxsift.dataset.model import Dataset
+from boxsift.experiments.answers import remembered
+from boxsift.experiments.pictures import Pictures
+from boxsift.experiments.places import SAME_MOMENT, SAME_SPOT, Places, Reach, Rows
+from boxsift.statistics.components import components, pairs_of_equals
+from boxsift.vision.copies.links import SAME_VIEW
+
+STRETCHES = 20  # a scene that would leave nothing to split is cut into this share of the images
+_NEARLY_A_COPY = 0.95  # correlation
+_MOST_COPIES = 8  # more pictures than this that are nearly copies are a video
+
+
+@dataclass(frozen=True, eq=False)
+class Ties:
+    """Pairs of rows that belong together, by what shows it."""
+
+    stated: NDArray[np.int64]  # not pairs: each row's group, from the labels or its name
+    identical: Rows
+    blank: Rows  # identical too, but any two videos may hold a black frame
+    pixels: Rows  # the most alike first
+    near_copies: int  # how many of `pixels`
+    place: Rows
+    when: NDArray[np.float64]  # not pairs: each row's time or frame number, or NaN
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        pictures: Pictures,
+        same_view: float = SAME_VIEW,
+        reaches: tuple[Reach, ...] = (SAME_MOMENT, SAME_SPOT),
+    ) -> Self:
+        links = pictures.links.take(pictures.links.view >= same_view)
+        links = links.take(np.argsort(-links.correlation, kind="stable"))
+        identical = pairs_of_equals(pictures.of_row)
+        is_blank = np.zeros(len(identical), bool)
+        if len(identical):
+            from boxsift.vision.copies.views import are_blank
+
+            is_blank = are_blank(pictures.thumbnails[pictures.of_row[identical[:, 0]]])
+        places = Places(dataset.images)
+        return cls(
+            dataset.group_codes(),
+            identical[~is_blank],
+            identical[is_blank],
+            pictures.rows[links.pairs],
+            int((links.correlation >= _NEARLY_A_COPY).sum()),
+            np.concatenate([places.links(reach) for reach in reaches]),
+            _when(dataset.images),
+        )
+
+    def scenes(self) -> NDArray[np.int64]:
+        """A number for each row, equal for those that any chain of ties joins."""
+        return self._joined(self.identical, self.blank, self.pixels, self.place)
+
+    def groups(self) -> NDArray[np.int64]:
+        """The scenes, except that one which takes up much of the dataset is cut into stretches."""
+        scenes, count = self.scenes(), len(self.stated)
+        is_cut = np.bincount(scenes)[scenes] > largest_scene(count)
+        if not is_cut.any():
+            return scenes
+        from scipy.cluster.hierarchy import DisjointSet
+
+        sets = DisjointSet(range(count))
+
+        def join(pairs: Rows, most: float) -> None:
+            for one, other in pairs[is_cut[pairs[:, 0]]].tolist():
+                if sets.subset_size(one) + sets.subset_size(other) <= most:
+                    sets.merge(one, other)
+
+        def roots() -> NDArray[np.int64]:
+            return np.array([sets[row] for row in range(count)])
+
+        join(np.r_[pairs_of_equals(self.stated), self.identical], np.inf)
+        # The scene may be several, joined only by blank frames or by passing one spot.
+        filmed = self._joined(self.identical, self.pixels)
+        is_small = np.bincount(filmed)[filmed] <= largest_scene(count)
+        join(self.pixels[is_small[self.pixels[:, 0]]], np.inf)
+        near_copies = self.pixels[: self.near_copies]
+        burst = components(count, near_copies)
+        join(near_copies[np.bincount(burst)[burst[near_copies[:, 0]]] <= _MOST_COPIES], np.inf)
+
+        stretch = max(count / STRETCHES, 2)
+        timed = np.flatnonzero(np.isfinite(self.when))
+        timed = timed[np.lexsort((self.when[timed], scenes[timed]))]
+        in_time = np.c_[timed[:-1], timed[1:]][np.diff(scenes[timed]) == 0]
+        # Cuts then fall on the longest pauses.
+        pauses = np.diff(self.when[in_time]).ravel()
+        join(in_time[np.argsort(pauses, kind="stable")], stretch)
+        join(np.r_[self.pixels, self.place, self.blank], stretch)
+        return self._joined(pairs_of_equals(np.where(is_cut, roots(), count + scenes)))
+
+    def _joined(self, *pairs: Rows) -> NDArray[np.int64]:
+        stated = self.stated
+        return components(stated.max() + 1, *(stated[each] for each in pairs))[stated]
+
+
+def largest_scene(images: int) -> float:
+    """Half of a small dataset, and a quarter of a large one."""
+    return max(_MOST_COPIES, min(images / 2, max(images / 4, 100)))
+
+
+def group_numbers(dataset: Dataset, pictures: Pictures) -> NDArray[np.int64]:
+    key = storage.digest(
+        "groups", pictures.key, pictures.of_row, dataset.group_codes(),
+        Places(dataset.images).points, _when(dataset.images),
+        storage.code_digest("experiments/groups.py", "experiments/places.py"),
+    )  # fmt: skip
+    numbers = remembered(key, list[int], lambda: Ties.of(dataset, pictures).groups().tolist())
+    return np.array(numbers, np.int64)
+
+
+def _when(images: pl.DataFrame) -> NDArray[np.float64]:
+    for name in ("time", "frame"):
+        if name in images.columns and images[name].to_physical().dtype.is_integer():
+            return images[name].to_physical().cast(float).to_numpy()
+    return np.full(images.height, np.nan)
