@@ -17,7 +17,7 @@ from boxsift.cli.printing import print_json, print_tables
 from boxsift.errors import BoxsiftError
 from boxsift.report.text import printable
 
-BAD_INPUT, OWN_FAULT, INTERRUPTED = 2, 1, 130
+BAD_INPUT, OWN_FAULT, CHECK_FAILED, INTERRUPTED = 2, 1, 1, 130
 
 
 def build_app(commands: Sequence[str]) -> typer.Typer:
@@ -33,7 +33,8 @@ def as_command(function: Callable[..., Result]) -> Callable[..., None]:
     """Add `--json`, put the shared options in place of `**options`, and print the result.
 
     Those are the reading options, and any that the annotation of `**options` carries. One that is
-    not given is not passed on, so that its default stands in the library alone.
+    not given is not passed on, so that its default stands in the library alone. A result whose
+    `failed` is true ends the command with 1.
     """
 
     @functools.wraps(function)
@@ -43,7 +44,10 @@ def as_command(function: Callable[..., Result]) -> Callable[..., None]:
             for name, value in arguments.items()
             if name in declared or value is not None
         }
-        (print_json if json else print_tables)(function(**given))
+        result = function(**given)
+        (print_json if json else print_tables)(result)
+        if getattr(result, "failed", None):
+            raise typer.Exit(CHECK_FAILED)
 
     def option(name: str, annotation: Any, default: Any) -> inspect.Parameter:
         kind = inspect.Parameter.KEYWORD_ONLY

@@ -50,6 +50,17 @@ class WrongBox(Finding, frozen=True, kw_only=True, tag="box"):
 
 
 AnyFinding = Duplicate | Leak | Relabel | WrongBox
+# The gravest first, under the names that they have in JSON and in options.
+KINDS = {"leaks": Leak, "duplicates": Duplicate, "relabels": Relabel, "boxes": WrongBox}
+_KIND_NAMES = {kind: name for name, kind in KINDS.items()}
+
+
+def kind_of(finding: AnyFinding) -> str:
+    return _KIND_NAMES[type(finding)]
+
+
+def images_of(finding: AnyFinding) -> tuple[str, ...]:
+    return finding.images if isinstance(finding, Duplicate | Leak) else (finding.image,)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,135 @@
+"""Runs an audit's checks, each on whatever the dataset has. Writes nothing but the cache."""
+
+import math
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import fields, replace
+from os import PathLike
+from pathlib import Path
+from typing import Unpack
+
+from boxsift.analyses.auditing.duplicates import Thresholds, check_duplicates
+from boxsift.analyses.auditing.findings import Checked, Relabel
+from boxsift.analyses.auditing.results import CHECKS, Audit
+from boxsift.dataset.model import Dataset
+from boxsift.errors import BoxsiftError
+from boxsift.experiments.album import Album
+from boxsift.experiments.lab import LabOptions
+from boxsift.formats.loading import ReadOptions
+
+_OTHER_NAMES = {"timeofday": ["time-of-day"], "box": ["boxes"], "all": list(CHECKS)} | {
+    kind: [check for check, kinds in CHECKS.items() if kind in kinds]
+    for kind in ("leaks", "relabels")
+}
+
+
+class AuditOptions(LabOptions, total=False):
+    osm: str | PathLike[str] | None
+    predictions: str | PathLike[str] | None
+    checks: str | Collection[str] | None
+    thresholds: Mapping[str, float] | None
+    seed: int
+
+
+class AuditAndReadOptions(AuditOptions, ReadOptions, total=False):
+    pass
+
+
+def run_audit(
+    dataset: Dataset,
+    *,
+    osm: str | PathLike[str] | None = None,
+    predictions: str | PathLike[str] | None = None,
+    checks: str | Collection[str] | None = None,
+    thresholds: Mapping[str, float] | None = None,
+    seed: int = 0,
+    **options: Unpack[LabOptions],
+) -> Audit:
+    """The options are those of `boxsift.audit`."""
+    if unknown := options.keys() - LabOptions.__annotations__.keys():
+        raise TypeError(f"audit() got an unexpected keyword argument {min(unknown)!r}")
+    wanted, limits = checks_named(checks), _thresholds(thresholds or {})
+    extract = _file(osm, "--osm", "scene", wanted)
+    detections = _file(predictions, "--predictions", "boxes", wanted)
+    if not len(dataset):
+        raise BoxsiftError(f"{dataset.root} has no images to audit.")
+    labelled = tuple(name for name in dataset.attributes if name not in dataset.measured)
+    dataset = replace(dataset, attributes=labelled)  # what boxsift measured needs no checking
+    if not any(path.is_file() for path in dataset.paths()):
+        from boxsift.analyses.auditing.labels_only import check_labels_only
+
+        found = check_labels_only(dataset, wanted, extract, detections, seed)
+        return Audit(len(dataset), found, dataset.problems)
+
+    album, found = Album(dataset), {}
+    backbone, device = options.get("backbone"), options.get("device")
+    # The checks that read the user's own files come first, so that a bad file is found early.
+    if "scene" in wanted:
+        from boxsift.analyses.auditing.scene import check_scene
+
+        found["scene"] = check_scene(album, extract)
+    if "boxes" in wanted:
+        from boxsift.analyses.auditing.boxes import check_boxes
+
+        found["boxes"] = check_boxes(album, predictions=detections, options=options, seed=seed)
+    if "duplicates" in wanted:
+        found["duplicates"] = check_duplicates(album, limits, backbone=backbone, device=device)
+    if "time-of-day" in wanted:
+        from boxsift.analyses.auditing.time_of_day import check_time_of_day
+
+        found["time-of-day"] = check_time_of_day(album, backbone=backbone, device=device, seed=seed)
+    if "attributes" in wanted:
+        from boxsift.analyses.auditing.attributes import check_attributes
+
+        found["attributes"] = check_attributes(
+            album, skip=_flagged(found.values()), backbone=backbone, device=device, seed=seed
+        )
+    digests = dict(zip(album.dataset.images["image"], album.keys, strict=True))
+    in_order = {name: found[name] for name in wanted}
+    return Audit(len(dataset), in_order, album.dataset.problems, digests)
+
+
+def words_in(names: str | Collection[str] | None) -> list[str]:
+    """Of an option that may be repeated or hold commas, in one spelling."""
+    text = names if isinstance(names, str) else ",".join(names or ())
+    words = (re.sub(r"[\s_]+", "-", word.strip().lower()) for word in text.split(","))
+    return [word for word in words if word]
+
+
+def checks_named(names: str | Collection[str] | None) -> list[str]:
+    """All of them, if none is named. A kind of finding stands for the checks that give it."""
+    wanted = set()
+    for word in words_in(names):
+        if word not in CHECKS and word not in _OTHER_NAMES:
+            raise BoxsiftError(f"There is no check {word!r}. The checks are {', '.join(CHECKS)}.")
+        wanted.update(_OTHER_NAMES.get(word, [word]))
+    return [check for check in CHECKS if check in wanted or not wanted]
+
+
+def _thresholds(given: Mapping[str, float]) -> Thresholds:
+    defaults = {each.name: each.default for each in fields(Thresholds)}
+    values = {name.strip().lower().replace("-", "_"): value for name, value in given.items()}
+    for name, value in values.items():
+        if name not in defaults:
+            known = ", ".join(f"{each}={default:g}" for each, default in defaults.items())
+            raise BoxsiftError(f"There is no threshold {name!r}. The thresholds are {known}.")
+        if math.isnan(value) or value < 0:
+            raise BoxsiftError(f"The threshold {name} is {value}. Give a number of 0 or more.")
+    return Thresholds(**values)
+
+
+def _file(
+    path: str | PathLike[str] | None, option: str, check: str, wanted: Collection[str]
+) -> Path | None:
+    if path is None:
+        return None
+    if check not in wanted:
+        raise BoxsiftError(f"{option} is for the check {check}. Add that to --checks.")
+    if not (found := Path(path).expanduser()).exists():
+        raise BoxsiftError(f"{option}: there is no file {str(path)!r}.")
+    return found
+
+
+def _flagged(checks: Iterable[Checked]) -> set[tuple[str, str]]:
+    findings = (finding for checked in checks for finding in checked.findings)
+    return {(each.image, each.attribute) for each in findings if isinstance(each, Relabel)}

@@ -1,0 +1,113 @@
+"""An audit's folder, open for review: its dataset, its findings and the decisions on them."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from boxsift.analyses.auditing.findings import KINDS, Duplicate, Leak, Relabel, kind_of
+from boxsift.analyses.cleaning.cleaned import Cleaned, clean
+from boxsift.analyses.cleaning.exporting import CleanedCopy, write_cleaned
+from boxsift.analyses.cleaning.labels import takes_any_text, values_of
+from boxsift.analyses.cleaning.ledger import Ledger, Verdict, revision_of
+from boxsift.analyses.cleaning.stored import AUDIT_FILE, audited_dataset, read_audit
+from boxsift.dataset.problems import counted
+from boxsift.errors import BoxsiftError
+from boxsift.files import contains
+
+LONGEST_VALUE = 200
+
+
+class OpenAudit:
+    """Opening fails, with a way on, if the dataset has moved or changed since the audit."""
+
+    def __init__(self, folder: Path, data: Path | None = None) -> None:
+        self.folder = folder
+        self.edition = revision_of(folder / AUDIT_FILE)
+        self.stored = read_audit(folder)
+        self.dataset = audited_dataset(folder, self.stored, data)
+        self.findings = self.stored.findings()
+        self.ledger = Ledger(folder, self.findings)
+        self._values: dict[str, list[str]] = {}
+
+    def is_current(self) -> bool:
+        """False once another audit has been stored in the folder."""
+        return revision_of(self.folder / AUDIT_FILE) == self.edition
+
+    def choices(self, number: int) -> Sequence[str]:
+        """What can take the place of a finding's suggestion."""
+        finding = self.findings[number]
+        if isinstance(finding, Duplicate):
+            return finding.images
+        if isinstance(finding, Leak):
+            return sorted(set(finding.splits), key=lambda split: (split != "train", split != "val"))
+        if isinstance(finding, Relabel):
+            if finding.attribute not in self._values:
+                self._values[finding.attribute] = list(values_of(self.dataset, finding.attribute))
+            return [value for value in self._values[finding.attribute] if value != finding.old]
+        return self.dataset.classes if finding.new else ()
+
+    def takes_any_text(self, number: int) -> bool:
+        finding = self.findings[number]
+        return isinstance(finding, Relabel) and takes_any_text(self.dataset, finding.attribute)
+
+    def decide(self, verdicts: Sequence[Verdict]) -> list[Verdict]:
+        """Save them all or, if one makes no sense, none. Gives those that nobody got to first."""
+        for number, state, choice, _ in verdicts:
+            if not 0 <= number < len(self.findings):
+                raise BoxsiftError(f"There is no finding {number}.")
+            if choice is None:
+                continue
+            is_text = self.takes_any_text(number) and 0 < len(choice.strip()) <= LONGEST_VALUE
+            if state != "accepted" or not (is_text or choice in self.choices(number)):
+                raise BoxsiftError(f"{choice[:LONGEST_VALUE]!r} is no choice for that finding.")
+        return self.ledger.record(verdicts)
+
+    def accept_all(self, names: Collection[str]) -> None:
+        """Accept the open findings of these kinds or rules."""
+        rules = {finding.rule.lower() for finding in self.findings}
+        wanted = set()
+        for name in (name.strip().lower() for name in names):
+            parts = {name} if name in rules else {part.strip() for part in name.split(",")}
+            if unknown := parts - rules - {*KINDS, "all"}:
+                raise BoxsiftError(
+                    f"There is no kind or rule {min(unknown)!r} to accept. Choose from: "
+                    f"{', '.join(['all', *KINDS, *sorted(rules)])}."
+                )
+            wanted |= parts
+        self.decide(
+            [
+                Verdict(number, "accepted")
+                for number, finding in enumerate(self.findings)
+                if wanted & {"all", kind_of(finding), finding.rule.lower()}
+            ]
+        )
+
+    def tally(self) -> dict[str, dict[str, int]]:
+        """How many findings of each kind are in each state."""
+        _, decisions = self.ledger.refresh()
+        counts = Counter((kind_of(each.finding), each.state) for each in decisions)
+        states = ("open", "accepted", "rejected")
+        return {kind: {state: counts[kind, state] for state in states} for kind in KINDS}
+
+    def cleaned(self) -> Cleaned:
+        return clean(self.dataset, self.ledger.refresh()[1])
+
+    def export(self, out: Path, *, to: str | None, images: bool, overwrite: bool) -> CleanedCopy:
+        if contains(out, self.folder):
+            raise BoxsiftError(f"{out} holds the audit and its decisions. Choose another folder.")
+        cleaned, notes = self.cleaned(), self._notes()
+        return write_cleaned(cleaned, out, to=to, images=images, overwrite=overwrite, notes=notes)
+
+    def _notes(self) -> list[str]:
+        notes = []
+        waiting = [f"{n['open']:,} in {kind}" for kind, n in self.tally().items() if n["open"]]
+        if waiting:
+            notes.append(f"Open findings were left as they are: {', '.join(waiting)}.")
+        if gone := sum(decision.state == "accepted" for decision in self.ledger.gone):
+            notes.append(
+                f"Not carried out: {counted(gone, 'accepted finding')} of an earlier audit that "
+                "the last audit did not find."
+            )
+        if {"split", "where"} & set(self.stored.source.reading or ()):
+            notes.append("Only the images that were audited (--split, --where) are in the copy.")
+        return notes

@@ -1,0 +1,111 @@
+"""How a finding is shown, in the report and in the review page alike: its words and pictures."""
+
+import io
+import math
+from collections import Counter
+from itertools import zip_longest
+from pathlib import Path
+
+from PIL import Image
+
+from boxsift.analyses.auditing.findings import AnyFinding, Duplicate, Leak, Relabel, WrongBox
+from boxsift.dataset.pixels import read_pixels
+from boxsift.dataset.problems import counted
+from boxsift.errors import BoxsiftError
+
+Region = tuple[int, int, int, int]  # pixel xyxy
+_CONTEXT, _SMALLEST_VIEW = 3, 96  # a close-up is this many boxes across, and at least these pixels
+
+
+def title(finding: AnyFinding) -> str:
+    if isinstance(finding, Duplicate):
+        return f"{counted(len(finding.images), 'image')} alike"
+    if isinstance(finding, Leak):
+        sizes = Counter(finding.splits)
+        return " + ".join(f"{sizes[split]:,} {split}" for split in sorted(sizes, key=_split_order))
+    if isinstance(finding, Relabel):
+        return f"{finding.attribute}: {finding.old or 'no value'} → {finding.new or 'unknown'}"
+    if finding.fault == "wrong class":
+        return f"{finding.old_class} → {finding.new_class or 'unknown'}"
+    return f"{finding.old_class or finding.new_class}: {finding.fault}"
+
+
+def suggestion(finding: AnyFinding) -> str:
+    """What accepting it does."""
+    if isinstance(finding, Duplicate):
+        return f"Keep one image and remove {counted(len(finding.images) - 1, 'other')}."
+    if isinstance(finding, Leak):
+        return "Leave these images in one split only."
+    if isinstance(finding, Relabel):
+        name, new = finding.attribute, finding.new
+        return f"Set {name} to {new}." if new else f"Leave {name} without a value."
+    if finding.fault == "out of frame":
+        return f"{'Clip' if finding.new else 'Remove'} the box, as every export does in any case."
+    if finding.new is None:
+        return "Remove the box."
+    if finding.old is None:
+        return f"Add a box of {finding.new_class}."
+    is_reclassed = finding.new_class not in (None, finding.old_class)
+    return f"Change the class to {finding.new_class}." if is_reclassed else "Move the box."
+
+
+def pictured(finding: AnyFinding, most: int) -> list[str]:
+    """The images to show. A leak's are taken from its splits in turn, so that each is seen."""
+    if isinstance(finding, Relabel | WrongBox):
+        return [finding.image]
+    if isinstance(finding, Duplicate):
+        return list(finding.images[:most])
+    by_split: dict[str, list[str]] = {}
+    for image, split in zip(finding.images, finding.splits, strict=True):
+        by_split.setdefault(split, []).append(image)
+    turns = zip_longest(*(by_split[split] for split in sorted(by_split, key=_split_order)))
+    return [image for turn in turns for image in turn if image is not None][:most]
+
+
+def zoom_region(finding: WrongBox, size_wh: tuple[int | None, int | None]) -> Region | None:
+    """A close-up of the old and the suggested box, unless that would be most of the image."""
+    boxes = [box for box in (finding.old, finding.new) if box]
+    width, height = size_wh
+    if not (boxes and width and height):
+        return None
+    x1, y1 = (min(box[at] for box in boxes) for at in (0, 1))
+    x2, y2 = (max(box[at] for box in boxes) for at in (2, 3))
+    across = max(_CONTEXT * (x2 - x1), _CONTEXT * (y2 - y1) * 4 / 3, _SMALLEST_VIEW)
+    if across > 0.75 * max(width, height):
+        return None
+    wide, high = min(math.ceil(across), width), min(math.ceil(across * 3 / 4), height)
+    left = round(min(max((x1 + x2 - wide) / 2, 0), width - wide))
+    top = round(min(max((y1 + y2 - high) / 2, 0), height - high))
+    return left, top, left + wide, top + high
+
+
+def jpeg(
+    path: Path,
+    size_wh: tuple[int | None, int | None],
+    side: int,
+    region: Region | None = None,
+    *,
+    quality: int,
+) -> bytes:
+    """The upright image, or a region of it, with no side longer than `side`."""
+    width, height = size_wh
+    if not (width and height):
+        raise BoxsiftError(f"{path}: cannot read the image.")
+    x1, y1, x2, y2 = region or (0, 0, width, height)
+    if not (0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height):
+        raise BoxsiftError(f"{region} is not a region of the image.")
+    scale = min(side / max(x2 - x1, y2 - y1), 1)
+    image = Image.fromarray(
+        read_pixels(path, (max(round(width * scale), 1), max(round(height * scale), 1)))
+    )
+    if region:
+        left, top = int(x1 * scale), int(y1 * scale)
+        right, bottom = max(round(x2 * scale), left + 1), max(round(y2 * scale), top + 1)
+        image = image.crop((left, top, right, bottom))
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=quality)
+    return encoded.getvalue()
+
+
+def _split_order(split: str) -> tuple[bool, bool]:
+    return split != "train", split != "val"
