@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from boxsift.analyses.cache import cache as cache
     from boxsift.analyses.convert import convert as convert
     from boxsift.analyses.evaluate import evaluate as evaluate
+    from boxsift.analyses.measured import with_measured as with_measured
     from boxsift.analyses.pool import pool as pool
     from boxsift.analyses.pooling.label_map import apply_pool_map as apply_pool_map
     from boxsift.analyses.predict import predict as predict
@@ -21,7 +22,10 @@ if TYPE_CHECKING:
     from boxsift.errors import BoxsiftError as BoxsiftError
     from boxsift.formats.loading import load as load
     from boxsift.vision.detector.affinity_head import AffinityHead as AffinityHead
+    from boxsift.workflows.contrast import contrast as contrast
+    from boxsift.workflows.audit import audit as audit
     from boxsift.workflows.demo import demo as demo
+    from boxsift.workflows.review import review as review
     from boxsift.workflows.stats import stats as stats
     from boxsift.workflows.study import study as study
 
@@ -37,8 +41,12 @@ _HOMES = {
     "convert": "analyses.convert",
     "pool": "analyses.pool",
     "relevance": "analyses.relevance",
+    "contrast": "workflows.contrast",
+    "with_measured": "analyses.measured",
     "split": "analyses.split",
     "cache": "analyses.cache",
+    "audit": "workflows.audit",
+    "review": "workflows.review",
     "demo": "workflows.demo",
     "study": "workflows.study",
     "stats": "workflows.stats",

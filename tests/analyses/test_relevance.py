@@ -8,7 +8,7 @@ from scipy.stats import wilcoxon
 
 import boxsift
 from boxsift.analyses.domains.questions import Question
-from boxsift.analyses.domains.results import Measurement
+from boxsift.analyses.domains.results import Measurement, interval
 from boxsift.analyses.domains.verdicts import judge
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.lab import Lab
@@ -37,7 +37,7 @@ class PlannedError(Exception):
 
 
 @pytest.fixture
-def plan(monkeypatch, empty_cache):
+def plan(monkeypatch):
     """The lab and the trials that `relevance` would run."""
 
     def stop(lab, trials):
@@ -49,6 +49,7 @@ def plan(monkeypatch, empty_cache):
         return caught.value.args
 
     monkeypatch.setattr(Lab, "run", stop)
+    monkeypatch.setattr("boxsift.analyses.relevance.recall", lambda *_: None)
     return planned
 
 
@@ -172,9 +173,48 @@ def test_bad_options_say_what_is_allowed(dataset, options, message):
         boxsift.relevance(dataset, **options)
 
 
-def test_no_attributes_or_no_boxes_say_so(dataset):
-    with pytest.raises(BoxsiftError, match=r"--attributes FILE\.csv"):
-        boxsift.relevance(replace(dataset, attributes=()))
+def test_without_attributes_every_measured_value_is_tested(dataset, plan):
+    bare = replace(dataset, attributes=())
+    values = sum(map(len, boxsift.with_measured(bare).measured.values()))
+    assert len(plan(bare, pairs=5)[1]) == 10 * values > 0
+
+
+def test_measured_attributes_leave_the_trials_of_others_as_they_are(dataset, plan):
+    alone, among = (plan(dataset, measured=measured, **NIGHT)[1] for measured in (False, True))
+    assert len(among) > len(alone)
+    assert [t.train.tolist() for t in among[:10]] == [t.train.tolist() for t in alone]
+
+
+@pytest.mark.parametrize("value", ["sparser", "denser"])
+def test_crowding_is_tested_at_equal_numbers_of_images_and_boxes(dataset, plan, value):
+    extra = pl.col("image_id").is_in(dataset.boxes["image_id"].unique()[:70].implode())
+    boxes = pl.concat([dataset.boxes, dataset.boxes.filter(extra)]).sort("image_id")
+    dataset = boxsift.with_measured(replace(dataset, boxes=boxes))
+    lab, trials = plan(dataset, by=f"crowding={value}", pairs=5)
+    has_value, groups = (dataset.images["crowding"] == value).to_numpy(), lab.album.groups
+    for first, second in zip(trials[::2], trials[1::2], strict=True):
+        a, b = (np.isin(lab.truth.image, t.train).sum() for t in (first, second))
+        assert len(first.train) == len(second.train) and abs(b / a - 1) <= 0.1
+        assert (has_value[first.train].sum(), has_value[second.train].sum()) == (28, 0)
+        assert not set(groups[first.validation]) & set(groups[np.r_[first.train, second.train]])
+
+
+def test_the_advice_is_the_largest_effects_with_their_intervals(night):
+    assert night.settings.trainer == "probe"
+    (found,) = night.results
+    assert night.advice() == [
+        "Keep the images with condition = night in any subset: training on them changes AP50 by "
+        f"{100 * found.own.effect:+.1f} points on such images ({interval(found.own)})."
+    ]
+    assert replace(night, images=5000).advice()[0].startswith("Collect more images with")
+    verdicts = ("inconclusive", "no effect", "harms")
+    others = replace(night, results=[replace(found, verdict=each) for each in verdicts])
+    assert [line.split()[0] for line in others.advice()] == ["Check", "Do"]
+
+
+def test_nothing_to_measure_or_no_boxes_say_so(dataset):
+    with pytest.raises(BoxsiftError, match=r"--attributes FILE\.csv.*need 80 images"):
+        boxsift.relevance(replace(dataset.filter(ROW < 50), attributes=()))
     with pytest.raises(BoxsiftError, match="has no boxes"):
         boxsift.relevance(replace(dataset, boxes=dataset.boxes.clear()))
 

@@ -27,6 +27,9 @@ def conditions(dataset: Dataset, attribute: str) -> pl.Series:
         known = ", ".join(dataset.attributes) or "none; add some with --attributes FILE.csv"
         raise BoxsiftError(f"{dataset.root}: no attribute '{attribute}'. Its attributes: {known}.")
     column = dataset.images[attribute]
+    if attribute in dataset.measured:
+        occur = set(column.unique())
+        return column.cast(pl.Enum([name for name in dataset.measured[attribute] if name in occur]))
     if column.dtype.is_float() or column.dtype.is_decimal():
         column = column.cast(pl.Float64)
         column = column.set(column == 0, 0.0).set(~column.is_finite(), None)  # no "-0"

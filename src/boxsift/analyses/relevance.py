@@ -8,18 +8,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
-import polars as pl
-
 from boxsift.analyses.domains.experiment import Experiment
-from boxsift.analyses.domains.questions import (
-    Question,
-    candidates,
-    questions,
-    with_conditions,
-    worth_reading,
-)
+from boxsift.analyses.domains.questions import Question, agenda_for, candidates, worth_reading
 from boxsift.analyses.domains.results import Measurement, Relevance, Settings
 from boxsift.analyses.domains.verdicts import judge, too_few
+from boxsift.analyses.measured import kind_of
 from boxsift.analyses.saving import claim_folder, save_results
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
@@ -38,6 +31,7 @@ class RelevanceOptions(ReadOptions, LabOptions, total=False):
     """The keywords of `relevance`, for functions that pass them on."""
 
     by: str | Sequence[str] | None
+    measured: bool
     sample: float | None
     share: float
     pairs: int
@@ -50,6 +44,7 @@ def relevance(
     data: Dataset | str | PathLike[str],
     *,
     by: str | Sequence[str] | None = None,
+    measured: bool = False,
     sample: float | None = None,
     share: float = 0.29,
     pairs: int = 10,
@@ -70,23 +65,26 @@ def relevance(
     with as many boxes. Both are scored on images from groups that neither saw. A `test` split is
     left alone unless `split` names it.
 
-    `by` is `ATTRIBUTE` or `ATTRIBUTE=VALUE`, or several; by default everything is tested. `sample`
-    is a share of the images: by default a quarter, from 120 to 2,500. `redraw=False` keeps one
-    sample for all pairs, as the thesis does. An effect whose interval lies within `margin` of
-    zero, in AP50 from 0 to 1, is "no effect". `out` is a folder for `results.json`.
+    `by` is `ATTRIBUTE` or `ATTRIBUTE=VALUE`, or several; by default everything is tested. It may
+    name a measured condition, such as `brightness`. `measured` adds all of those, and a dataset
+    without attributes is tested on them anyway.
+
+    `sample` is a share of the images: by default a quarter, from 120 to 2,500. `redraw=False`
+    keeps one sample for all pairs, as the thesis does. An effect whose interval lies within
+    `margin` of zero, in AP50 from 0 to 1, is "no effect". `out` is a folder for `results.json`.
 
     >>> relevance("bdd100k", by="timeofday=night").results[0].verdict  # doctest: +SKIP
     'helps'
     """
-    _check(sample, share, pairs, margin, seed)
+    _check(sample, share, pairs, margin)
     dataset = load(data, **reading)
     folder = None if out is None else Path(out).expanduser()
     if folder:
         claim_folder(folder, dataset.root)
-    if reading.get("split") is None:
-        dataset = _without_test_split(dataset)
-    columns = with_conditions(dataset)
-    asked = questions(columns, by)
+    agenda = agenda_for(
+        dataset, by, measured, reading.get("split"), backbone=backbone, device=device, seed=seed
+    )
+    dataset, asked = agenda.dataset, agenda.questions
     sampled = round(len(dataset) * (sample or USUAL_SAMPLE))
     fewest, most = (SMALLEST_SAMPLE, math.inf) if sample else USUAL_SAMPLE_RANGE
     sampled = int(max(fewest, min(sampled, most)))
@@ -96,28 +94,33 @@ def relevance(
         too_few(q, f"{needed} images with this value", needed) for q in asked if q.images < needed
     ]
     testable = [question for question in asked if question.images >= needed]
-    used = dataset.filter(worth_reading(dataset, columns, testable, sampled))
+    used = dataset.filter(worth_reading(dataset, agenda.columns, testable, sampled))
     lab = Lab(used, trainer=trainer, backbone=backbone, size=size, device=device)
-    kept = dataset.images["image_id"].is_in(lab.dataset.images["image_id"].implode())
-    columns = {name: column.filter(kept) for name, column in columns.items()}
+    columns = agenda.columns_of(lab.dataset)
     settings = Settings(
-        sampled, share, pairs, redraw, margin, seed, lab.settings.backbone, lab.settings.size
-    )
+        sampled, share, pairs, redraw, margin, seed, lab.settings.backbone, lab.settings.size,
+        lab.trainer,
+    )  # fmt: skip
 
     experiments = []
     for question in testable:
         rows = candidates(columns[question.attribute], question.value, lab.album.order, sampled)
-        experiment = Experiment(lab, question, columns, rows, settings)
+        names = [question.attribute, *agenda.others_than(question.attribute)]
+        strata, kind = {name: columns[name] for name in names}, kind_of(dataset, names[0])
+        experiment = Experiment(lab, question, strata, rows, settings, kind)
         if obstacle := experiment.obstacle():
             findings.append(obstacle)
         else:
             experiments.append(experiment)
     findings += judge(_measure(lab, experiments), margin)
-    attributes = list(dict.fromkeys(question.attribute for question in asked))
+    attributes = agenda.attributes
     findings.sort(
         key=lambda f: (attributes.index(f.attribute), -f.own.effect if f.own else 2, -f.images)
     )
-    result = Relevance(findings, settings, lab.trials_run, lab.trials_reused, lab.dataset.problems)
+    result = Relevance(
+        findings, settings, lab.trials_run, lab.trials_reused, lab.dataset.problems, len(dataset),
+        agenda.meanings, agenda.unmeasured,
+    )  # fmt: skip
     if folder:
         save_results(folder, result)
     return result
@@ -138,17 +141,7 @@ def _measure(lab: Lab, experiments: list[Experiment]) -> dict[Question, Measurem
     return {experiment.question: measured[experiment.question] for experiment in experiments}
 
 
-def _without_test_split(dataset: Dataset) -> Dataset:
-    usable = dataset.filter(pl.col("split").ne_missing("test"))
-    if len(dataset) and not len(usable):
-        raise BoxsiftError(
-            f"{dataset.root} holds only a test split, which is never trained on unless you ask. "
-            "To ask, give --split test."
-        )
-    return usable
-
-
-def _check(sample: float | None, share: float, pairs: int, margin: float, seed: int) -> None:
+def _check(sample: float | None, share: float, pairs: int, margin: float) -> None:
     rules = [
         (
             "sample",
@@ -164,7 +157,6 @@ def _check(sample: float | None, share: float, pairs: int, margin: float, seed: 
             f"from {FEWEST_GROUPS} to {MOST_PAIRS}",
         ),
         ("margin", margin, 0 < margin < 1, "AP50 from 0 to 1, so one point is 0.01 or 1%"),
-        ("seed", seed, seed >= 0, "0 or more"),
     ]
     for name, given, is_fine, wanted in rules:
         if not is_fine:

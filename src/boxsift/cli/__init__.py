@@ -12,6 +12,9 @@ from boxsift.cli.frame import build_app, run
 COMMANDS = [
     "demo",
     "study",
+    "contrast",
+    "audit",
+    "review",
     "relevance",
     "split",
     "stats",

@@ -86,6 +86,8 @@ class Dataset:
     extra: dict[str, Any] = field(default_factory=dict, repr=False)
     label_map: Mapping[str, str | None] | None = field(default=None, repr=False)  # of a pool
     mended: pl.DataFrame | None = field(default=None, repr=False)
+    # The attributes that boxsift measured: each one's values in order, with their meanings.
+    measured: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return self.images.height

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
 
+from boxsift.analyses.domains.actions import Action, action_for, is_small, usefulness
 from boxsift.analyses.domains.results import Finding, Measurement, Relevance, Settings
 from boxsift.analyses.domains.verdicts import LEARNED_NOTHING
 from boxsift.analyses.relevance import MOST_PAIRS
@@ -11,22 +11,12 @@ from boxsift.dataset.problems import counted
 from boxsift.report.numbers import percent, plain, with_interval
 from boxsift.report.style import label
 
-Action = Literal["collect", "keep", "check", "replaceable", "undecided", "untested"]
-
-_ACTIONS: dict[str, Action] = {
-    "helps": "keep",
-    "harms": "check",
-    "no effect": "replaceable",
-    "inconclusive": "undecided",
-    "too few images": "untested",
-}
 _VERBS = {
     "helps": ("helps", "help"),
     "harms": ("harms", "harm"),
     "no effect": ("has no effect", "have no effect"),
     "inconclusive": ("is undecided", "are undecided"),
 }
-_RARE = 0.5  # of the share that the test trained with
 _SPARE = 1.5  # with fewer times the images that one training takes, each takes nearly all
 
 
@@ -42,7 +32,7 @@ class Advice:
 def advise(relevance: Relevance, images: int) -> dict[Action, list[Advice]]:
     """Each action's findings, the most useful first. `images` is how many could be trained on."""
     advice: dict[Action, list[Advice]] = {}
-    for finding in sorted(relevance.results, key=_usefulness):
+    for finding in sorted(relevance.results, key=usefulness):
         each = _advice(finding, finding.images / max(images, 1), relevance.settings)
         advice.setdefault(each.action, []).append(each)
     return advice
@@ -61,7 +51,7 @@ def headline(findings: list[Finding]) -> str:
     ]
     tally = f"{', '.join(others)} and {last}" if others else last
     text = f"Of {counted(tested, 'condition')} tested, {tally}."
-    top = min(findings, key=_usefulness)
+    top = min(findings, key=usefulness)
     if top.own and top.verdict in ("helps", "harms"):
         text += (
             f" Training on {label(top.attribute, 40)} = {label(top.value, 40)} "
@@ -71,21 +61,13 @@ def headline(findings: list[Finding]) -> str:
     return text
 
 
-def _usefulness(finding: Finding) -> tuple[bool, float]:
-    """Decided before undecided, then by size; the untested by how near they are to a test."""
-    is_decided = finding.verdict in ("helps", "harms")
-    return not is_decided, -abs(finding.own.effect) if finding.own else 1 / (1 + finding.images)
-
-
 def _advice(finding: Finding, share: float, settings: Settings) -> Advice:
-    action, own, measured = _ACTIONS[finding.verdict], finding.own, finding.measurement
+    action, own, measured = action_for(finding, share, settings), finding.own, finding.measurement
     if not own or not measured or max(own.ap50_with, own.ap50_without) < LEARNED_NOTHING:
         return Advice(finding, action, share, "")  # its note says it all
-    is_small = max(-own.low, own.high) <= settings.margin
-    if action == "keep" and is_small:
+    if action == "keep" and is_small(finding, settings):
         text = "The gain is real but within the margin. Keep these images; do not pay for more."
-    elif action == "keep" and share < _RARE * settings.share:
-        action = "collect"
+    elif action == "collect":
         text = (
             f"Only {percent(share)} of your images have it, against {percent(settings.share)} in "
             "the test. Keep them all, and look here first when you collect."
@@ -94,7 +76,7 @@ def _advice(finding: Finding, share: float, settings: Settings) -> Advice:
         text = f"{percent(share)} of your images have it. Keep them in any subset you train on."
     elif action == "check":
         text = "Look for wrong or missing boxes in these images before you drop any."
-        text += " The loss is real but within the margin." * is_small
+        text += " The loss is real but within the margin." * is_small(finding, settings)
     elif action == "undecided":
         text = _to_decide(finding, measured, settings)
     else:

@@ -12,12 +12,13 @@ from boxsift.analyses.conditions import images_by_condition
 from boxsift.analyses.domains.questions import Question
 from boxsift.analyses.domains.results import Finding, Measurement, Settings, ThesisTest
 from boxsift.analyses.domains.verdicts import too_few
+from boxsift.analyses.measured import FROM_BOXES
 from boxsift.boxes import Detections
 from boxsift.dataset.database import COCO_SIZE, SIZES
 from boxsift.experiments.comparison import FEWEST_GROUPS, Comparison
 from boxsift.experiments.lab import Lab
 from boxsift.experiments.trial import Trial
-from boxsift.sampling.balancing import TOLERANCE, deviations
+from boxsift.sampling.balancing import TOLERANCE, balance, deviations
 from boxsift.sampling.folds import group_folds
 from boxsift.sampling.strata import powerset
 from boxsift.sampling.twins import Population, Twins
@@ -33,17 +34,21 @@ _SOURCES = ("sampling/*.py", "statistics/*.py", "experiments/*.py", "analyses/do
 
 
 class Experiment:
-    """`rows` are the lab's images that it may use; its own arrays have one entry for each."""
+    """`rows` are the lab's images that it may use; its own arrays have one entry for each.
+
+    `columns` are the attributes to stratify on, the tested one first. `kind` is that one's, if it
+    was measured.
+    """
 
     def __init__(
         self, lab: Lab, question: Question, columns: dict[str, pl.Series],
-        rows: NDArray[np.int64], settings: Settings,
+        rows: NDArray[np.int64], settings: Settings, kind: str | None = None,
     ) -> None:  # fmt: skip
         self.question, self._lab, self._rows, self._settings = question, lab, rows, settings
         self._column = columns[question.attribute].gather(rows)
         self._has_value = (self._column == question.value).to_numpy()
         self._groups = lab.album.groups[rows]
-        self._names = sorted(columns, key=lambda name: name != question.attribute)
+        self._names, self._kind = list(columns), kind
         self._codes = [
             columns[name].gather(rows).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
             for name in self._names
@@ -59,7 +64,7 @@ class Experiment:
             lab.key, lab.dataset.classes, lab.truth.area, self._rows, self._groups,
             self._has_value, self._column.unique().sort().to_list(), self._names, *self._codes,
             self._seed, settings.sample, settings.share, settings.pairs, settings.redraw,
-            storage.code_digest(*_SOURCES),
+            self._kind, storage.code_digest(*_SOURCES),
         )  # fmt: skip
 
     def obstacle(self) -> Finding | None:
@@ -164,6 +169,7 @@ class Experiment:
             f"{name} boxes": counts
             for name, counts in zip(SIZES, by_size.T, strict=True)
             if counts.mean() * self._size >= _FEWEST_BOXES_TO_BALANCE
+            and self._kind != "object_size"  # to match the sizes would undo the test
         }
 
     def _count(
@@ -175,13 +181,34 @@ class Experiment:
     @cached_property
     def _twins(self) -> list[Twins]:
         settings, counts = self._settings, np.column_stack(list(self._kinds.values()))
-        return [
+        pairs = [
             self._population.twins(
                 fold, self._size, settings.share, counts,
                 np.random.default_rng([self._seed, 1, fold if settings.redraw else 0]),
             )
             for fold in range(self._population.fold.max() + 1)
         ]  # fmt: skip
+        if self._kind in FROM_BOXES:
+            return [self._evened(twins, counts) for twins in pairs]
+        return pairs
+
+    def _evened(self, twins: Twins, counts: NDArray[np.int64]) -> Twins:
+        """Swap the images that the arms share too, until both have as many boxes.
+
+        No replacement for a crowded image is as crowded, so the twin alone cannot catch up, and
+        the test would show only that more boxes help.
+        """
+        groups, scored = self._groups, self._groups[twins.validation]
+        is_spare = ~self._has_value & ~np.isin(groups, scored)
+        arms = [twins.with_value, twins.without_value]
+        for side, arm in enumerate(arms):
+            pool = is_spare
+            if len(np.unique(groups[arm])) < len(arm) / 2:  # another group would add variety
+                pool = is_spare & np.isin(groups, groups[arm])
+            own, others = arm[self._has_value[arm]], arm[~self._has_value[arm]]
+            wanted, spare = counts[arms[1 - side]].sum(axis=0), np.setdiff1d(pool.nonzero(), arm)
+            arms[side] = np.union1d(own, balance(counts, wanted, own, others, spare))
+        return Twins(arms[0], arms[1], twins.validation)
 
     def _unbalanced(self) -> dict[str, float]:
         """The kinds that are off by more than the tolerance in any pair."""

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from boxsift.analyses.conditions import conditions, images_by_condition
+from boxsift.analyses.measured import MEASURES, measure, name_for
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.images import stable_order
@@ -30,19 +31,73 @@ class Question:
     images: int  # that have the value
 
 
-def with_conditions(dataset: Dataset) -> dict[str, pl.Series]:
-    """Each attribute's conditions, with numbers in bins."""
+@dataclass(frozen=True, eq=False)
+class Agenda:
+    """What is to be tested, on the images that may be used, with any measured attributes added."""
+
+    dataset: Dataset
+    columns: dict[str, pl.Series]  # each attribute's conditions, with numbers in bins
+    questions: list[Question]
+    unmeasured: dict[str, str]  # the measures that were left out, and why
+
+    @property
+    def attributes(self) -> list[str]:
+        """Those that are asked about."""
+        return list(dict.fromkeys(question.attribute for question in self.questions))
+
+    @property
+    def meanings(self) -> dict[str, dict[str, str]]:
+        measured = self.dataset.measured
+        return {name: dict(measured[name]) for name in self.attributes if name in measured}
+
+    def others_than(self, attribute: str) -> list[str]:
+        """The attributes to keep alike while one is tested: the dataset's own.
+
+        A measured one may be the very way in which a value differs, as brightness is for night.
+        """
+        return [n for n in self.columns if n != attribute and n not in self.dataset.measured]
+
+    def columns_of(self, subset: Dataset) -> dict[str, pl.Series]:
+        kept = self.dataset.images["image_id"].is_in(subset.images["image_id"].implode())
+        return {name: column.filter(kept) for name, column in self.columns.items()}
+
+
+def agenda_for(
+    dataset: Dataset, by: str | Sequence[str] | None, measured: bool, split: str | None, *,
+    backbone: str | None, device: str | None, seed: int,
+) -> Agenda:  # fmt: skip
+    """From the options of `relevance` and `contrast`. A test split is used only if it is named."""
+    if seed < 0:
+        raise BoxsiftError(f"--seed is {seed}; it must be 0 or more.")
+    if split is None:
+        dataset = _without_test_split(dataset)
+    if not len(dataset):
+        raise BoxsiftError(f"With these options, {dataset.root} has no images to test.")
+    texts = [by] if isinstance(by, str) else list(by or ())
+    kinds = {name_for(dataset, kind): kind for kind in MEASURES}
+    known = list(dict.fromkeys([*dataset.attributes, *kinds]))
+    named = [_parted(text, known)[0] for text in texts]
+    wanted = kinds if measured or not (texts or dataset.attributes) else named
+    dataset, left_out = measure(
+        dataset, [kinds[name] for name in kinds if name in wanted],
+        backbone=backbone, device=device, seed=seed,
+    )  # fmt: skip
+    for text, name in zip(texts, named, strict=True):
+        if name in left_out:
+            raise BoxsiftError(f"--by {text}: it cannot be measured, because {left_out[name]}.")
     if not dataset.attributes:
-        raise BoxsiftError(f"{dataset.root}: {NO_ATTRIBUTES}")
-    return {name: conditions(dataset, name) for name in dataset.attributes}
+        reasons = "; ".join(dict.fromkeys(left_out.values()))
+        raise BoxsiftError(f"{dataset.root}: {NO_ATTRIBUTES} None could be measured: {reasons}.")
+    columns = {name: conditions(dataset, name) for name in dataset.attributes}
+    asked = questions(columns, [*texts, *dataset.measured] if texts and measured else texts)
+    return Agenda(dataset, columns, asked, left_out)
 
 
 def questions(columns: dict[str, pl.Series], by: str | Sequence[str] | None) -> list[Question]:
     """Each `ATTRIBUTE` or `ATTRIBUTE=VALUE` of `by`; by default, every value there is."""
     asked = []
     for text in [by] if isinstance(by, str) else by or columns:
-        name, _, value = (text, "", "") if text in columns else text.partition("=")
-        attribute = _spelt(name, list(columns), text, "attribute")
+        attribute, value = _parted(text, list(columns))
         counts = images_by_condition(columns[attribute])
         values = [_spelt(value, list(counts), text, f"value of {attribute}")] if value else counts
         asked += [Question(attribute, each, counts[each]) for each in values]
@@ -73,6 +128,22 @@ def candidates(
     own, others = (order[(has_value == side).fill_null(False).to_numpy()] for side in (True, False))
     most_others = max(_MOST_OTHERS, int(_OTHERS_PER_SAMPLED * sample))
     return np.union1d(own[: max(_MOST_OWN, sample)], others[:most_others])
+
+
+def _without_test_split(dataset: Dataset) -> Dataset:
+    usable = dataset.filter(pl.col("split").ne_missing("test"))
+    if len(dataset) and not len(usable):
+        raise BoxsiftError(
+            f"{dataset.root} holds only a test split, which is never trained on unless you ask. "
+            "To ask, give --split test."
+        )
+    return usable
+
+
+def _parted(text: str, attributes: list[str]) -> tuple[str, str]:
+    """The attribute and the value, if any, of `ATTRIBUTE=VALUE`."""
+    name, _, value = (text, "", "") if text in attributes else text.partition("=")
+    return _spelt(name, attributes, text, "attribute"), value
 
 
 def _spelt(typed: str, known: list[str], text: str, kind: str) -> str:

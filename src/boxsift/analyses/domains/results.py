@@ -3,13 +3,19 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from boxsift.analyses.domains.actions import Action, action_for, is_small, usefulness
 from boxsift.analyses.result import Result, Table
 from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Problem
 from boxsift.statistics.effects import Effect
 
 Verdict = Literal["helps", "harms", "no effect", "inconclusive", "too few images"]
-_UNTESTED_SHOWN = 12
+_UNTESTED_SHOWN, _MOST_ADVISED = 12, 3
+_SENTENCES: dict[Action, str] = {
+    "collect": "Collect more images with {}, which are rare: training on them changes AP50 by {}.",
+    "keep": "Keep the images with {} in any subset: training on them changes AP50 by {}.",
+    "check": "Check the boxes of the images with {}: training on them changes AP50 by {}.",
+}
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class Settings:
     seed: int
     backbone: str
     size: int
+    trainer: str = "probe"
 
 
 @dataclass(frozen=True)
@@ -86,12 +93,37 @@ class Relevance(Result):
     trials_run: int
     trials_reused: int
     problems: tuple[Problem, ...] = field(repr=False)
+    images: int = 0  # that could be trained on
+    measured: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)  # their meanings
+    unmeasured: dict[str, str] = field(default_factory=dict, repr=False)  # and why
+
+    def advice(self) -> list[str]:
+        """For the largest effects that were shown; then, if there is room, for those ruled out."""
+        advice, replaceable = [], []
+        for finding in sorted(self.results, key=usefulness):
+            action = action_for(finding, finding.images / max(self.images, 1), self.settings)
+            condition, own = f"{finding.attribute} = {finding.value}", finding.own
+            if meaning := self.measured.get(finding.attribute, {}).get(finding.value):
+                condition += f" ({meaning})"
+            if action == "replaceable":
+                replaceable.append(condition)
+            elif own and action in _SENTENCES and not is_small(finding, self.settings):
+                worth = f"{points(own.effect)} points on such images ({interval(own)})"
+                advice.append(_SENTENCES[action].format(condition, worth))
+        if replaceable:
+            advice.append(
+                f"Do not seek out {' or '.join(replaceable[:_MOST_ADVISED])}: other images do as "
+                f"well, to within ±{100 * self.settings.margin:g} in points of AP50."
+            )
+        return advice[:_MOST_ADVISED]
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "results": [finding.to_dict() for finding in self.results],
             "trials": {"run": self.trials_run, "reused": self.trials_reused},
             "settings": asdict(self.settings),
+            "measured": self.measured,
+            "unmeasured": self.unmeasured,
             "problems": [asdict(problem) for problem in self.problems],
         }
 
@@ -111,6 +143,7 @@ class Relevance(Result):
         notes = [
             "Effect: points of AP50 on a value's held-out images, trained with it minus without.",
             *(f"{f.attribute} = {f.value}: {f.note}" for f in self.results if f.own and f.note),
+            *meanings(self.measured, self.unmeasured),
         ]
         columns = ["attribute", "value", "images", "effect", "95% interval", "verdict"]
         tables = [Table("Which conditions must be in training?", columns, rows, "\n".join(notes))]
@@ -123,6 +156,15 @@ class Relevance(Result):
             columns = ["attribute", "value", "images", "what it would take"]
             tables.append(Table("Too few images", columns, untested[:_UNTESTED_SHOWN], note))
         return tables[0 if rows else 1 :] + problem_tables(self.problems)
+
+
+def meanings(measured: dict[str, dict[str, str]], unmeasured: dict[str, str]) -> list[str]:
+    """A line for each measured attribute whose values need explaining, and for each left out."""
+    return [
+        f"{name}: " + "; ".join(f"{value} ({text})" for value, text in values.items())
+        for name, values in measured.items()
+        if any(values.values())
+    ] + [f"{name} is left out, because {why}." for name, why in unmeasured.items()]
 
 
 def points(ap: float) -> str:

@@ -41,8 +41,8 @@ def _verdict(effect: Effect, corrected_p: float, margin: float) -> tuple[Verdict
     best = max(effect.ap50_with, effect.ap50_without)
     if best < LEARNED_NOTHING:
         return "inconclusive", (
-            f"The probe learned next to nothing (AP50 {100 * best:.1f}). Check that the boxes sit "
-            "on their objects; then raise --size if the objects are tiny, or --sample."
+            f"The detector learned next to nothing (AP50 {100 * best:.1f}). Check that the boxes "
+            "sit on their objects; then raise --size if the objects are tiny, or --sample."
         )
     if corrected_p < 1 - LEVEL:
         return "helps" if effect.effect > 0 else "harms", ""

@@ -1,0 +1,1 @@
+"""The conditions that boxsift measures for itself."""
