@@ -134,7 +134,7 @@ def altered(dataset, kind, random):
 
 
 def cleanlab_rankings(truth, detections, images, classes):
-    """For each setting: each image's doubt, and for each fault the suspects' image, box and doubt."""
+    """For each setting: the images' doubts, and each fault's suspects (image, box, doubt)."""
     from cleanlab.object_detection import rank
 
     labels, predictions, truth = [], [], truth.take(~truth.ignore)

@@ -14,6 +14,7 @@ USUAL_RATE = 0.01  # the share of all things that have a fault, before anything 
 _RATE_CAPS = (0.02, 0.5)
 _STIFFNESS = 0.1  # how strongly the weights are drawn to their starting values
 _CLEAREST_SHARE, _FEWEST_CLEAREST = 0.1, 30  # of the planted faults; they give the rate
+_HALF_LEARNED = 20  # examples of each side, at which the fit and the start count equally
 _MOST_STEPS = 40
 
 
@@ -26,11 +27,16 @@ def fault_chances(
     evidence: NDArray[np.floating], planted: Sample, untouched: Sample, start: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """`start` has the weights that give the log of r where there is nothing to learn from."""
-    weights, rate = start, USUAL_RATE
-    if len(planted.evidence) and len(untouched.evidence):
-        weights = _fit(planted, untouched, start)
-        rate = _rate(planted, untouched, weights, start)
-    return _chance(evidence @ weights, rate)
+    if not len(planted.evidence) or not len(untouched.evidence):
+        return _chance(evidence @ start, USUAL_RATE)
+    weights = _fit(planted, untouched, start)
+    rate = _rate(planted, untouched, weights, start)
+    # With few suspects that resemble faults, the fit learns those very suspects to be innocent.
+    rivals = (untouched.evidence @ weights >= np.quantile(planted.evidence @ weights, 0.05)).sum()
+    examples = min(rivals, len(planted.evidence) / max(1, planted.share))
+    learned = examples / (examples + _HALF_LEARNED)
+    weights = start + learned * (weights - start)
+    return _chance(evidence @ weights, USUAL_RATE * (rate / USUAL_RATE) ** learned)
 
 
 def _chance(log_ratio: NDArray[np.floating], rate: float) -> NDArray[np.float64]:

@@ -62,7 +62,7 @@ def test_sensor_samples_nearest_the_keyframe(make_files, problems_of):
     start = 1_500_000_000_000
     gps = [
         {"timestamp": start + ms, "latitude": ms / 1000, "longitude": -70, "speed": -1}
-        for ms in (9000, 10_400, 11_000)
+        for ms in (4000, 9000, 10_400, 11_000)
     ]
     names = [NAME, "0a1b2c3d-33334444", "0a1b2c3d-55556666"]
     files = {
@@ -75,5 +75,6 @@ def test_sensor_samples_nearest_the_keyframe(make_files, problems_of):
         (datetime(2017, 7, 14, 2, 40, 10, tzinfo=UTC), 10.4, None),
         *[(None, None, None)] * 2,
     ]
+    assert dataset.images["route_latitude"].to_list() == [[9, 10.4, 11], None, None]
     assert dataset.attributes == ()
     assert "1 sensor file that cannot be read" in problems_of(dataset)

@@ -38,7 +38,7 @@ def mended_boxes(dataset: Dataset) -> list[WrongBox]:
         elif fault == "outside":
             rule, reason = "outside the image", f"This {name} box lies outside the image."
         else:
-            clipped = old.clip(0, [width, height] * 2)
+            clipped = old.clip(0, [width or np.inf, height or np.inf] * 2)
             lost = 1 - np.prod(clipped[2:] - clipped[:2]) / np.prod(old[2:] - old[:2])
             rule, new, confidence = "over the edge", corners(clipped), float(lost)
             reason = (
