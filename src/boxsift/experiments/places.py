@@ -50,7 +50,7 @@ class Places:
             self._trees[reach] = _tree(_scaled(self.points[self.rows], reach))
         point = _scaled(self.points[row], reach)
         near = self.rows[self._trees[reach].query_ball_point(point, 1.001, np.inf)]
-        return near[self._within(row, near, reach)]
+        return near[self.within(row, near, reach)]
 
     def links(self, reach: Reach) -> Rows:
         """Pairs within reach: not all, which may be billions, but each image's nearest and next."""
@@ -69,7 +69,7 @@ class Places:
                 np.c_[in_time[:-1], in_time[1:]],
             ]
         ]
-        return pairs[self._within(pairs[:, 0], pairs[:, 1], reach) & (pairs[:, 0] != pairs[:, 1])]
+        return pairs[self.within(pairs[:, 0], pairs[:, 1], reach) & (pairs[:, 0] != pairs[:, 1])]
 
     def crowded(self, rows: Rows, metres: float, images: float) -> NDArray[np.bool_]:
         """For every image, whether it is one of `rows` and that many of them share its spot."""
@@ -87,7 +87,7 @@ class Places:
     def _is_known(self) -> NDArray[np.bool_]:
         return np.isfinite(self.points).all(1)
 
-    def _within(self, first: Rows | int, second: Rows, reach: Reach) -> NDArray[np.bool_]:
+    def within(self, first: Rows | int, second: Rows | int, reach: Reach) -> NDArray[np.bool_]:
         metres, seconds = self.apart(first, second)
         return (metres <= reach.metres) & (seconds <= reach.seconds + 1e-6)
 
