@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from boxsift.vision.detector.affinity_head import AffinityHead as AffinityHead
     from boxsift.workflows.contrast import contrast as contrast
     from boxsift.workflows.audit import audit as audit
+    from boxsift.workflows.affinity import affinity as affinity
     from boxsift.workflows.demo import demo as demo
     from boxsift.workflows.review import review as review
     from boxsift.workflows.stats import stats as stats
@@ -40,6 +41,7 @@ _HOMES = {
     "apply_pool_map": "analyses.pooling.label_map",
     "convert": "analyses.convert",
     "pool": "analyses.pool",
+    "affinity": "workflows.affinity",
     "relevance": "analyses.relevance",
     "contrast": "workflows.contrast",
     "with_measured": "analyses.measured",

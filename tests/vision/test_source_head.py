@@ -23,7 +23,7 @@ def test_sources_pull_equally_and_show_as_many_images_whatever_their_size():
     image = np.r_[np.repeat(np.arange(900), 6), 900:1050]  # the first has more boxes too
     gradient = head.gradient(image, np.ones(len(image), bool), np.zeros((len(image), 4), "f4"))
     assert np.bincount(sources[np.unique(image[gradient.any(1)])]).tolist() == [50, 50, 0, 50]
-    assert gradient.sum(0) == pytest.approx(0, abs=0.02 * abs(gradient).sum(0).max())
+    assert gradient.sum(0) == pytest.approx(0, abs=0.02 * float(abs(gradient).sum(0).max()))
 
 
 def test_a_source_that_was_not_trained_on_gets_nothing():

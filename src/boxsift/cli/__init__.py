@@ -20,6 +20,7 @@ COMMANDS = [
     "stats",
     "convert",
     "pool",
+    "affinity",
     "train",
     "predict",
     "evaluate",

@@ -32,7 +32,7 @@ def usual_length(lab: "Lab", images: int) -> float:
 
 
 def attribute(lab: "Lab", trials: Sequence[Trial], boxes: Boxes) -> list[NDArray[np.float32]]:
-    """For each trial, boxes x sources. `boxes` are in its validation images, in their own pixels."""
+    """For each trial, boxes x sources. `boxes` are in the pixels of their own images."""
     xyxy = (boxes.xyxy * lab.scale[boxes.image]).astype(np.float32)
     rows = np.unique(np.concatenate([boxes.image, *(trial.train for trial in trials)]))
     with lab.maps(rows) as maps, lab.device.workers() as spread:

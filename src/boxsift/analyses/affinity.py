@@ -1,0 +1,186 @@
+"""`affinity`: which sources of a pool does a target rest on? (Becker and others, §2 and §4.)"""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from boxsift.analyses.alignment import Aligned
+from boxsift.analyses.conditions import condition_values
+from boxsift.analyses.pooling.merging import SOURCE
+from boxsift.analyses.sources.bench import Bench
+from boxsift.analyses.sources.inquiry import inquire
+from boxsift.analyses.sources.predictions import read_predictions
+from boxsift.analyses.sources.results import Affinity, Findings, Settings
+from boxsift.analyses.targets import TARGET_IMAGE, held_apart, in_target, with_target
+from boxsift.boxes import Detections
+from boxsift.dataset.model import Dataset
+from boxsift.errors import BoxsiftError
+from boxsift.experiments.album import Album
+from boxsift.experiments.images import stable_order
+from boxsift.experiments.lab import Lab, LabOptions
+from boxsift.formats.loading import load
+
+MOST_SOURCES, MOST_REPEATS = 64, 50
+USUAL_POOL, MOST_OF_TARGET, FEWEST_OF_SOURCE = 8000, 2000, 200  # images
+NO_VALUE = "(no value)"
+
+
+class AffinityOptions(LabOptions, total=False):
+    """The keywords of `measure_affinity`, for functions that pass them on."""
+
+    by: str
+    predictions: str | PathLike[str] | None
+    class_ids: str | None
+    margin: float
+    repeats: int
+    confirm: bool
+    confidence: float
+    sample: float | None
+    seed: int
+
+
+def measure_affinity(
+    pool: Dataset,
+    target: Dataset | str | PathLike[str],
+    *,
+    by: str = SOURCE,
+    predictions: str | PathLike[str] | None = None,
+    class_ids: str | None = None,
+    margin: float = 0.02,
+    repeats: int = 5,
+    confirm: bool = True,
+    confidence: float = 0.3,
+    sample: float | None = None,
+    seed: int = 0,
+    use_test: bool = False,
+    **training: Unpack[LabOptions],
+) -> Affinity:
+    """What `boxsift.affinity` does, except to write. `use_test` trains on a test split too."""
+    _check(margin, repeats, confidence, sample, seed)
+    all_names, is_usable = (
+        source_names(pool, by),
+        pool.images["split"].ne_missing("test") | use_test,
+    )
+    usable, names = pool.filter(is_usable), all_names.filter(is_usable)
+    _check_sources(names, pool.root, by)
+    whole = load(target)
+    joined, target_ids = with_target(usable, whole)
+    aligned = None
+    if predictions is not None:
+        path, is_whole = Path(predictions).expanduser(), not isinstance(target, Dataset)
+        aligned = read_predictions(path, pool, whole, class_ids, is_whole=is_whole)
+        covered = whole.filter(pl.col("image").is_in(aligned.dataset.images["image"].implode()))
+        joined, target_ids = with_target(usable, covered)
+
+    labels = np.array([*names, *[""] * len(target_ids)])
+    is_sampled, notes = _sample(joined, labels, in_target(joined, target_ids), sample)
+    album = Album(joined.filter(pl.Series(is_sampled)))
+    labels = labels[np.isin(joined.images["image_id"], album.dataset.images["image_id"])]
+    sides = held_apart(album, target_ids, np.unique(labels, return_inverse=True)[1])
+    lab = Lab(album, suited_to=~in_target(album.dataset, target_ids), **training)
+    model = lab.trainer, lab.settings.backbone, lab.settings.size
+    settings = Settings(by, margin, repeats, confirm, confidence, seed, *model)
+    bench = Bench(lab, labels, sides.pool, sides.target, settings)
+    findings = inquire(bench, aligned and _on_rows(aligned, bench))
+    untried = sorted(set(all_names) - set(bench.names))
+    if untried:  # No trial speaks against these.
+        notes.append(f"Kept untested, since no image was left to train on: {', '.join(untried)}.")
+    return Affinity(
+        **vars(replace(findings, keep=findings.keep + untried)),
+        settings=settings,
+        trials_run=lab.trials_run,
+        target_root=whole.root,
+        predictions=None if predictions is None else Path(predictions).name,
+        notes=(*sides.notes, *notes, *_cautions(findings, confidence)),
+        problems=(*(aligned.problems if aligned else ()), *album.dataset.problems),
+    )
+
+
+def source_names(pool: Dataset, by: str) -> pl.Series:
+    """Each image's source, as text."""
+    spelt = [name for name in pool.attributes if name.casefold() == by.strip().casefold()]
+    if by == SOURCE and not spelt:
+        others = f", or name one of {', '.join(pool.attributes)} with --by" * bool(pool.attributes)
+        raise BoxsiftError(
+            f"{pool.root} has no attribute `source`, so it is not a pool. Merge your datasets with "
+            f"`boxsift pool NAME=DATA…`{others}."
+        )
+    attribute = by if by in spelt or not spelt else spelt[0]
+    return condition_values(pool, attribute).fill_null(NO_VALUE)
+
+
+def _check_sources(names: pl.Series, root: Path, by: str) -> None:
+    count = names.n_unique()
+    if count < 2:
+        has = f"only one {by}, {names[0]!r}," if count else "no images outside a test split"
+        raise BoxsiftError(
+            f"{root} has {has} to train on, so there is nothing to choose between. Pool two or "
+            "more datasets, or name another attribute with --by."
+        )
+    if count > MOST_SOURCES:
+        raise BoxsiftError(
+            f"{root}: `{by}` has {count:,} values, and affinity compares up to {MOST_SOURCES}. "
+            "Choose some with --where, or name a coarser attribute with --by."
+        )
+
+
+def _sample(
+    joined: Dataset, labels: NDArray[np.str_], is_target: NDArray[np.bool_], share: float | None
+) -> tuple[NDArray[np.bool_], list[str]]:
+    """Which images to use, so that time is bounded. Each source keeps its weight in the pool."""
+    share = share or USUAL_POOL / (~is_target).sum()
+    own_names = joined.images.select(image=pl.coalesce(TARGET_IMAGE, "image"))
+    order = stable_order(replace(joined, images=own_names))
+    is_sampled = np.zeros(len(joined), bool)
+    is_sampled[order[is_target[order]][:MOST_OF_TARGET]] = True
+    order = order[~is_target[order]]
+    for name in np.unique(labels[order]):
+        rows = order[labels[order] == name]
+        is_sampled[rows[: max(FEWEST_OF_SOURCE, round(share * len(rows)))]] = True
+    sides = {"pool": is_sampled[~is_target], "target": is_sampled[is_target]}
+    return is_sampled, [
+        f"A random {used.sum():,} of the {side}'s {len(used):,} images were used."
+        for side, used in sides.items()
+        if not used.all()
+    ]
+
+
+def _on_rows(aligned: Aligned, bench: Bench) -> Detections:
+    """The detections that are on the bench's target, by its rows."""
+    names = bench.lab.dataset.images[TARGET_IMAGE].gather(bench.target)
+    row_of = dict(zip(names, bench.target.tolist(), strict=True))
+    rows = np.array([row_of.get(name, -1) for name in aligned.dataset.images["image"]], np.int32)
+    found = aligned.detections
+    image = rows[found.image]
+    order = np.argsort(image, kind="stable")[(image < 0).sum() :]
+    return Detections(image[order], found.label[order], found.xyxy[order], found.score[order])
+
+
+def _cautions(findings: Findings, confidence: float) -> list[str]:
+    cautions = []
+    if findings.detections and findings.detections[0].outcome == "best guess":
+        cautions.append(
+            f"No detection reached a score of {confidence:g}, so `unfamiliar` is that of each "
+            "image's best guess."
+        )
+    if findings.confirmation and findings.sources[0].share.low is None:
+        cautions.append("The target is one scene, so both of its halves show the same things.")
+    return cautions
+
+
+def _check(margin: float, repeats: int, confidence: float, sample: float | None, seed: int) -> None:
+    rules = [
+        ("margin", margin, 0 < margin < 1, "AP50 from 0 to 1, so two points are 0.02 or 2%"),
+        ("repeats", repeats, 2 <= repeats <= MOST_REPEATS, f"from 2 to {MOST_REPEATS}"),
+        ("confidence", confidence, 0 <= confidence <= 1, "a score from 0 to 1"),
+        ("sample", sample, sample is None or 0 < sample <= 1, "a share, such as 0.25 or 25%"),
+        ("seed", seed, seed >= 0, "0 or more"),
+    ]
+    for name, given, is_fine, wanted in rules:
+        if not is_fine:
+            raise BoxsiftError(f"--{name} is {given}; it must be {wanted}.")

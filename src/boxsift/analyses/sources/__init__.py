@@ -1,0 +1,1 @@
+"""The parts of `affinity`: shares, the choice of sources, and what resembles no source."""
