@@ -72,7 +72,7 @@ class Experiment:
         question, own = self.question, int(self._has_value.sum())
         groups = len(np.unique(self._groups[self._has_value]))
         if groups < FEWEST_GROUPS:
-            return too_few(question, f"images from {FEWEST_GROUPS} groups, and has {groups}")
+            return too_few(question, f"{FEWEST_GROUPS} groups, and has {groups}")
         more_own, more_others = self._population.shortfall(self._settings.share)
         if more_own:
             return too_few(question, f"{own + more_own} images with this value", own + more_own)

@@ -109,6 +109,8 @@ class Relevance(Result):
                 replaceable.append(condition)
             elif own and action in _SENTENCES and not is_small(finding, self.settings):
                 worth = f"{points(own.effect)} points on such images ({interval(own)})"
+                if finding.measurement and finding.measurement.unbalanced:
+                    worth += ", though unequal numbers of boxes may be part of that"
                 advice.append(_SENTENCES[action].format(condition, worth))
         if replaceable:
             advice.append(
