@@ -13,7 +13,8 @@ placebo: attributes that are dealt at random, by image or by group, should give 
 boxes: 5% of the boxes are removed, shifted or reclassed, and the probe trains on those labels. Its
 out-of-fold predictions go to boxsift and to cleanlab, which must be installed. Both rank the
 images, and the boxes for each fault. --faults subtle alters them in other ways: it moves one edge,
-and swaps a class for the one most like it in shape.
+and swaps a class for the one most like it in shape. --faults careless moves all four edges, and
+draws the new class as often as it occurs.
 
 Exits 1 if a target is missed.
 """
@@ -21,6 +22,7 @@ Exits 1 if a target is missed.
 import argparse
 import copy
 import sys
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -110,7 +112,9 @@ def altered(dataset, kind, random):
     objects = np.flatnonzero(~boxes["ignore"].to_numpy())
     rows = random.choice(objects, round(0.05 * len(objects)), replace=False)
     names, true = boxes["class"].to_list(), boxes.select(CORNERS).to_numpy()
-    used = sorted({names[row] for row in objects})
+    tally = Counter(names[row] for row in objects)
+    used = sorted(tally)
+    counts = np.array([tally[name] for name in used])
     faults = random.integers(3 if len(used) > 1 else 2, size=len(rows))
     sides, xyxy = true[:, 2:] - true[:, :2], true.copy()
     shapes = np.array([np.log(sides[np.equal(names, name)]).mean(axis=0) for name in used])
@@ -119,13 +123,20 @@ def altered(dataset, kind, random):
             angle = random.uniform(0, 2 * np.pi)
             step = random.uniform(0.25, 0.5) * sides[row] * [np.cos(angle), np.sin(angle)]
             xyxy[row] += np.tile(step, 2)
+        elif kind == "careless":
+            xyxy[row] += (
+                random.choice([-1, 1], 4) * random.uniform(0.1, 0.4, 4) * np.tile(sides[row], 2)
+            )
         else:
             edge, stretch = random.integers(4), random.choice([-0.5, 1.0])
             xyxy[row, edge] += (1 if edge > 1 else -1) * stretch * sides[row, edge % 2]
     for row in rows[faults == 2]:
         distance = np.linalg.norm(shapes - shapes[used.index(names[row])], axis=1)
         others = np.argsort(distance)[1:]
-        names[row] = used[random.choice(others) if kind == "plain" else others[0]]
+        odds = {"plain": np.ones(len(others)), "subtle": others == others[0]}.get(
+            kind, counts[others]
+        )
+        names[row] = used[random.choice(others, p=odds / odds.sum())]
     image = np.searchsorted(dataset.images["image_id"], boxes["image_id"])
     xyxy = xyxy.clip(0, np.tile(dataset.images.select("width", "height").to_numpy()[image], 2))
     boxes = boxes.with_columns(pl.Series("class", names), **dict(zip(CORNERS, xyxy.T, strict=True)))
@@ -170,10 +181,10 @@ def cleanlab_rankings(truth, detections, images, classes):
 
 def own_ranking(dataset, findings):
     row_of = {name: row for row, name in enumerate(dataset.images["image"])}
-    image = np.array([row_of[f.image] for f in findings])
-    xyxy = np.array([f.old or f.new for f in findings])
+    image = np.array([row_of[f.image] for f in findings], int)
+    xyxy = np.array([f.old or f.new for f in findings]).reshape(-1, 4)
     chance = np.array([f.confidence for f in findings])
-    kinds = [np.equal([f.fault for f in findings], fault) for fault in FAULTS]
+    kinds = [np.array([f.fault == fault for f in findings], bool) for fault in FAULTS]
     doubt = -np.bincount(image, np.log1p(-chance.clip(max=1 - 1e-12)), len(dataset))
     return "boxsift", doubt, [(image[kind], xyxy[kind], chance[kind]) for kind in kinds]
 
@@ -200,13 +211,15 @@ def boxes(album, options):
     album = relabelled(album, boxes=table)
     dataset, detections = album.dataset, out_of_fold(album, {}, options.seed)
     truth = Truth.from_table(dataset.scoring_boxes())
-    findings = check_against(Aligned(dataset, truth, detections, []), "", options.seed, 0).findings
+    aligned = Aligned(dataset, truth, detections, [])
+    own, by_default = (
+        own_ranking(dataset, check_against(aligned, "", options.seed, least).findings)
+        for least in (0, WORTH_A_LOOK)
+    )
     has_fault, counts = np.isin(np.arange(len(album)), planted[0]), np.bincount(planted[1])
     print(f"{counts.sum():,} boxes altered, in {has_fault.mean():.0%} of the images")
-    own = own_ranking(dataset, findings)
     for fault, count in enumerate(counts):
-        doubt, is_hit = hits(own[2][fault], planted, fault)
-        listed = is_hit[doubt >= WORTH_A_LOOK]
+        listed = hits(by_default[2][fault], planted, fault)[1]
         print(
             f"{FAULTS[fault]}: {count:,} altered; {len(listed):,} listed, {listed.sum():,} rightly"
         )
@@ -235,7 +248,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--runs", type=int)
     parser.add_argument("--seed", type=int, default=100)
-    parser.add_argument("--faults", choices=["plain", "subtle"], default="plain")
+    parser.add_argument("--faults", choices=["plain", "subtle", "careless"], default="plain")
     parser.add_argument("--clusters", action="store_true")
     options = parser.parse_args()
     if not checks[options.check](Album(boxsift.load(options.data)), options):

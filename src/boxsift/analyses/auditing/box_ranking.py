@@ -32,6 +32,7 @@ class Ranking(NamedTuple):
     detection: NDArray[np.int64]
     label: NDArray[np.int64]  # an index into the truth, or -1 for a missing box
     chance: NDArray[np.float64]
+    habits: set[tuple[int, int]]  # a class, and another that the detector often takes it for
 
 
 def rank_boxes(
@@ -58,9 +59,8 @@ def rank_boxes(
         parts.append((np.full(len(chance), number), suspects.detection, suspects.label, chance))
     kind, detection, label, chance = (np.concatenate(column) for column in zip(*parts, strict=True))
     kept = _one_for_each_object(found, detection, label, chance)
-    return Ranking(
-        kind[kept], found, detection[kept], np.append(objects, -1)[label[kept]], chance[kept]
-    )
+    label = np.append(objects, -1)[label[kept]]
+    return Ranking(kind[kept], found, detection[kept], label, chance[kept], witness.habits)
 
 
 def _worth_hearing(detections: Detections, truth: Truth, classes: int) -> Detections:
@@ -104,14 +104,17 @@ def _planted(
 
 
 def _displaced(xyxy: NDArray[np.floating], random: np.random.Generator) -> NDArray[np.floating]:
-    """Boxes moved and stretched, by enough to matter."""
+    """Boxes shifted, resized or dragged by an edge, by enough to matter."""
     sides = xyxy[:, 2:] - xyxy[:, :2]
     low, high, again = np.zeros_like(sides), np.ones_like(sides), np.ones(len(sides), bool)
+    way_of = random.integers(3, size=(len(sides), 1))
     while count := int(again.sum()):
-        amounts = random.random((2, count, 1))
-        centre = 0.5 + 0.45 * amounts[0] * random.normal(size=(count, 2))
-        half = np.exp(0.6 * amounts[1] * random.normal(size=(count, 2))) / 2
-        low[again], high[again] = centre - half, centre + half
+        way, noise = way_of[again], random.normal(size=(3, count, 2))
+        centre = 0.5 + 0.25 * noise[0] * (way == 0)
+        half = np.exp(0.4 * (noise[0] + noise[1, :, :1]) / 2**0.5 * (way == 1)) / 2
+        drag = np.expm1(0.6 * noise[0]) * (way == 2) * (noise[1] > 0)
+        low[again] = centre - half - drag * (noise[2] < 0)
+        high[again] = centre + half + drag * (noise[2] >= 0)
         shared = (high.clip(0, 1) - low.clip(0, 1)).prod(axis=1)
         again = shared / (1 + (high - low).prod(axis=1) - shared) > WELL_PLACED - 0.1
     return np.tile(xyxy[:, :2], 2) + np.hstack([low * sides, high * sides])

@@ -4,6 +4,7 @@ Each piece of evidence comes with a starting weight, in log-odds for a detector 
 what they say. `box_ranking` moves the weights to suit the detector and the dataset at hand.
 """
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ SAME_OBJECT = 0.5  # the IoU at which two boxes are on one object
 WELL_PLACED = 0.7  # a label that overlaps a detection this much is not misplaced
 _LEAST_OVERLAP = 0.1
 _LEAST_SCORE = 0.01
+_HABIT, _FEWEST_MIX_UPS = 0.25, 10  # for each label of a class that the detector names rightly
 
 
 class Suspects(NamedTuple):
@@ -27,14 +29,17 @@ class Suspects(NamedTuple):
 
 
 class Witness:
-    """A detector's boxes, and how far it can be trusted on each class, judged by these labels."""
+    """A detector's boxes, and how far it can be trusted on each class, judged by these labels.
+
+    `finder` has each label's best detection, or -1. `habits` are the pairs of a class and another
+    that the detector often takes it for.
+    """
 
     def __init__(self, detections: Detections, labels: Boxes, classes: int) -> None:
         self.detections, score = detections, detections.score
-        self._labels_of_class = counts = np.bincount(labels.label, minlength=classes)
+        counts = np.bincount(labels.label, minlength=classes)
         pairs = overlaps(detections, labels)
-        pairs = pairs.where(pairs.iou >= SAME_OBJECT)
-        hits = pairs.where(pairs.same_class)
+        hits = pairs.where(pairs.same_class & (pairs.iou >= SAME_OBJECT))
         self.finder = _best(hits.second, hits.first, score, len(labels))
         found = np.append(score, 0)[self.finder]
         self._skill = (np.bincount(labels.label, found, classes) + found.mean()) / (counts + 1)
@@ -48,9 +53,15 @@ class Witness:
         precision = (right + 0.25) / (total + 0.5)
         self._trust = np.log(precision / (1 - precision))
 
-        called = _best(pairs.second, pairs.first, score, len(labels))
-        mix_ups = labels.label[called >= 0].astype(np.int64) * classes
-        self._mix_ups = np.sort(mix_ups + detections.label[called[called >= 0]])
+        on = pairs.where(pairs.iou >= SAME_OBJECT)
+        called = _best(on.second, on.first, score, len(labels))
+        said = labels.label[called >= 0].tolist(), detections.label[called[called >= 0]].tolist()
+        tally = Counter(zip(*said, strict=True))
+        self.habits = {
+            (old, new)
+            for (old, new), count in tally.items()
+            if old != new and count >= max(_FEWEST_MIX_UPS, _HABIT * tally[old, old])
+        }
 
         others = overlaps(detections, detections)
         others = others.where((others.first != others.second) & (others.iou > 0.3))
@@ -89,30 +100,24 @@ class Witness:
         fit = score[own.first] * own.iou**2
         support = _best_of_the_others(own.second, fit, len(labels))[at]
         detection, label, iou = own.first[at], own.second[at], own.iou[at]
-        growth = np.abs(_log_sides(found)[detection] - _log_sides(labels)[label]).sum(axis=1)
         return self._gathered(
             detection,
             label,
             (6, iou),
             (-12, iou**2),
-            (0, iou * self._size[detection]),
             (0, elsewhere),
             (-12, elsewhere**2),
             (-8, support),
             (0, np.sqrt(support)),
-            (-1, growth),
         )
 
     def _wrong_class(self, labels: Boxes, pairs: Overlaps, own: Overlaps) -> Suspects:
-        found, counts = self.detections, self._labels_of_class
+        # The label's own class is no evidence: it would excuse a mix-up for being common.
+        found = self.detections
         clash = pairs.where(~pairs.same_class & (pairs.iou >= SAME_OBJECT))
         detection, label = clash.first, clash.second
         hits = own.where(own.iou >= SAME_OBJECT)
         support = greatest(hits.second, found.score[hits.first], len(labels))[label]
-        old, new = labels.label[label].astype(np.int64), found.label[detection]
-        first, last = (
-            self._mix_ups.searchsorted(old * len(counts) + new, s) for s in ("left", "right")
-        )
         elsewhere = greatest(own.first, own.iou, len(found))[detection]
         return self._gathered(
             detection,
@@ -122,8 +127,6 @@ class Witness:
             (0, np.log1p(support / _LEAST_SCORE)),
             (0, elsewhere),
             (-12, elsewhere**2),
-            (0, np.log((last - first + 1) / (counts[old] + 1))),
-            (0, self._skill[old]),
         )
 
     def _gathered(self, detection: Any, label: Any, *pieces: tuple[float, Any]) -> Suspects:

@@ -1,5 +1,6 @@
 """Boxes that are plainly wrong, and those that a detector's predictions make doubtful."""
 
+from collections import Counter
 from dataclasses import fields
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from boxsift.experiments.trial import Trial
 from boxsift.formats.detections import read_detections
 
 WORTH_A_LOOK = 0.3  # the least chance of a fault at which a suspect is listed
+_HABITS_NEED = 3  # times that chance, for a mix-up of classes that the detector often makes
 FOLDS = 4
 _FEWEST_IMAGES, _FEWEST_BOXES, _FEWEST_GROUPS = 20, 50, 3  # outside the test split
 _GEOMETRY, _PREDICTIONS = "box geometry", "boxes against predictions"
@@ -85,14 +87,25 @@ def check_against(aligned: Aligned, source: str, seed: int, least_chance: float)
     trainable = held_out.may_train(dataset)
     ranking = rank_boxes(truth, aligned.detections, len(dataset.classes), trainable, seed)
     names = dataset.images["image"].to_list()
-    listed = np.flatnonzero(ranking.chance >= least_chance).tolist()
-    findings: list[AnyFinding] = [
-        _finding(ranking, at, truth, names, dataset.classes) for at in listed
-    ]
+    findings: list[AnyFinding] = []
+    excused: Counter[tuple[int, int]] = Counter()
+    for at in np.flatnonzero(ranking.chance >= least_chance).tolist():
+        pair = int(truth.label[ranking.label[at]]), int(ranking.found.label[ranking.detection[at]])
+        is_habit = ranking.label[at] >= 0 and pair in ranking.habits
+        if is_habit and ranking.chance[at] < _HABITS_NEED * least_chance:
+            excused[pair] += 1
+        else:
+            findings.append(_finding(ranking, at, truth, names, dataset.classes))
     note = (
         f"{counted(len(ranking.chance), 'disagreement')} ranked in {counted(len(dataset), 'image')}"
-        f", and the {len(listed):,} likeliest listed. Predictions: {source}"
+        f", and {len(findings):,} listed. Predictions: {source}"
     )
+    if excused:
+        old, new = (dataset.classes[label] for label in excused.most_common(1)[0][0])
+        note += (
+            f". Not listed: {counted(excused.total(), 'box')} of classes that the detector often "
+            f"takes for others, such as {old} for {new}"
+        )
     return Checked(findings, {_PREDICTIONS: note})
 
 

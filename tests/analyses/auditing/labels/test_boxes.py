@@ -156,3 +156,12 @@ def test_the_probe_finds_faults_without_seeing_the_test_split(shapes, monkeypatc
     for trial in trials:
         assert trial.train.min() >= 40
         assert not set(album.groups[trial.train]) & set(album.groups[trial.validation])
+
+
+def test_a_detectors_usual_mix_up_is_named_and_not_listed(make_album, tmp_path):
+    true = true_boxes(60)
+    found = [(row[0], "car", *row[2:]) if row[0] % 2 else row for row in true]
+    album = make_album([9] * 60, boxes=table(true))
+    checked = check_boxes(album, predictions=write_predictions(tmp_path, found, scale=0.9))
+    assert not checked.findings
+    assert "such as bus for car" in checked.ran["boxes against predictions"]
