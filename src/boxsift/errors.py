@@ -3,3 +3,7 @@
 
 class BoxsiftError(Exception):
     """Something the user can fix. The message names the file, the place, the cause and the cure."""
+
+
+class TooLittleError(BoxsiftError):
+    """The data cannot answer this question, though nothing in it or in the options is wrong."""

@@ -15,3 +15,7 @@ def progress(task: str, total: int) -> Iterator[Callable[[int], object]]:
     interval = 0.2 if sys.stderr.isatty() else 15
     with tqdm(desc=task, total=total, delay=1, mininterval=interval, smoothing=0.05) as bar:
         yield bar.update
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

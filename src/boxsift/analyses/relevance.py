@@ -23,6 +23,7 @@ from boxsift.formats.loading import ReadOptions, load
 from boxsift.sampling.twins import SMALLEST_SAMPLE
 
 USUAL_SAMPLE, USUAL_SAMPLE_RANGE = 0.25, (120, 2500)
+USUAL_SHARE, USUAL_PAIRS, USUAL_MARGIN = 0.29, 10, 0.01
 FEWEST_IMAGES = 35  # with a value, for its AP to mean something
 MOST_PAIRS = 200
 
@@ -46,10 +47,10 @@ def relevance(
     by: str | Sequence[str] | None = None,
     measured: bool = False,
     sample: float | None = None,
-    share: float = 0.29,
-    pairs: int = 10,
+    share: float = USUAL_SHARE,
+    pairs: int = USUAL_PAIRS,
     redraw: bool = True,
-    margin: float = 0.01,
+    margin: float = USUAL_MARGIN,
     seed: int = 0,
     trainer: str | None = None,
     backbone: str | None = None,
@@ -76,7 +77,7 @@ def relevance(
     >>> relevance("bdd100k", by="timeofday=night").results[0].verdict  # doctest: +SKIP
     'helps'
     """
-    _check(sample, share, pairs, margin)
+    check_options(sample=sample, share=share, pairs=pairs, margin=margin)
     dataset = load(data, **reading)
     folder = None if out is None else Path(out).expanduser()
     if folder:
@@ -85,9 +86,7 @@ def relevance(
         dataset, by, measured, reading.get("split"), backbone=backbone, device=device, seed=seed
     )
     dataset, asked = agenda.dataset, agenda.questions
-    sampled = round(len(dataset) * (sample or USUAL_SAMPLE))
-    fewest, most = (SMALLEST_SAMPLE, math.inf) if sample else USUAL_SAMPLE_RANGE
-    sampled = int(max(fewest, min(sampled, most)))
+    sampled = sample_size(len(dataset), sample)
 
     needed = max(FEWEST_IMAGES, math.ceil(share * SMALLEST_SAMPLE))
     findings = [
@@ -126,6 +125,11 @@ def relevance(
     return result
 
 
+def sample_size(images: int, sample: float | None) -> int:
+    fewest, most = (SMALLEST_SAMPLE, math.inf) if sample else USUAL_SAMPLE_RANGE
+    return int(max(fewest, min(round(images * (sample or USUAL_SAMPLE)), most)))
+
+
 def _measure(lab: Lab, experiments: list[Experiment]) -> dict[Question, Measurement]:
     measured, waiting = {}, []
     for experiment in experiments:
@@ -141,7 +145,10 @@ def _measure(lab: Lab, experiments: list[Experiment]) -> dict[Question, Measurem
     return {experiment.question: measured[experiment.question] for experiment in experiments}
 
 
-def _check(sample: float | None, share: float, pairs: int, margin: float) -> None:
+def check_options(
+    *, sample: float | None = None, share: float = USUAL_SHARE, pairs: int = USUAL_PAIRS,
+    margin: float = USUAL_MARGIN, **_: object,
+) -> None:  # fmt: skip
     rules = [
         (
             "sample",

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from boxsift import storage
 from boxsift.boxes import Detections, Truth
 from boxsift.dataset.model import Dataset
-from boxsift.errors import BoxsiftError
+from boxsift.errors import TooLittleError
 from boxsift.experiments.album import Album
-from boxsift.experiments.trainers import TRAINERS, trainer_named
+from boxsift.experiments.trainers import trainer_named
 from boxsift.experiments.trial import Trial, store_detections, stored_detections
 from boxsift.progress import progress
 from boxsift.vision.settings import BASIS_IMAGES, CHANNELS, ProbeSettings, input_sizes, weights_key
@@ -53,15 +53,15 @@ class Lab:
 
         By default all do. A target is left out, so that a pool's features serve for any target.
         """
-        self.trainer = (trainer or TRAINERS[0]).strip().lower()
-        self._trainer = trainer_named(self.trainer)
+        self._trainer = trainer_named(trainer)
+        self.trainer = self._trainer.__name__.rpartition(".")[2]
         self.album = album = images if isinstance(images, Album) else Album(images)
         self.dataset = album.dataset
         self.truth = truth = Truth.from_table(self.dataset.scoring_boxes())
         deciding = np.ones(len(album), bool) if suited_to is None else suited_to
         examples = truth.take(deciding[truth.image])
         if examples.ignore.all():
-            raise BoxsiftError(
+            raise TooLittleError(
                 f"{self.dataset.root} has no boxes, so no detector can learn from it."
             )
         examples = replace(examples, image=np.cumsum(deciding, dtype=np.int32)[examples.image] - 1)

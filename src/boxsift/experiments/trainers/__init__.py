@@ -13,7 +13,8 @@ from boxsift.errors import BoxsiftError
 TRAINERS = ("probe", "detector")  # the first is the default
 
 
-def trainer_named(name: str) -> ModuleType:
+def trainer_named(name: str | None) -> ModuleType:
+    name = (name or TRAINERS[0]).strip().lower()
     if name not in TRAINERS:
         raise BoxsiftError(f"--trainer is {name!r}; it must be one of {', '.join(TRAINERS)}.")
     return import_module(f"{__name__}.{name}")
