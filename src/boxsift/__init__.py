@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from boxsift.analyses.cache import cache as cache
     from boxsift.analyses.convert import convert as convert
+    from boxsift.analyses.curve import curve as curve
     from boxsift.analyses.evaluate import evaluate as evaluate
     from boxsift.analyses.measured import with_measured as with_measured
+    from boxsift.analyses.pick import pick as pick
     from boxsift.analyses.pool import pool as pool
     from boxsift.analyses.pooling.label_map import apply_pool_map as apply_pool_map
     from boxsift.analyses.predict import predict as predict
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from boxsift.errors import BoxsiftError as BoxsiftError
     from boxsift.formats.loading import load as load
     from boxsift.vision.detector.affinity_head import AffinityHead as AffinityHead
+    from boxsift.workflows.compare import compare as compare
     from boxsift.workflows.contrast import contrast as contrast
     from boxsift.workflows.audit import audit as audit
     from boxsift.workflows.affinity import affinity as affinity
@@ -46,6 +49,9 @@ _HOMES = {
     "contrast": "workflows.contrast",
     "with_measured": "analyses.measured",
     "split": "analyses.split",
+    "pick": "analyses.pick",
+    "curve": "analyses.curve",
+    "compare": "workflows.compare",
     "cache": "analyses.cache",
     "audit": "workflows.audit",
     "review": "workflows.review",

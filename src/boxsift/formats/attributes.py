@@ -41,7 +41,7 @@ def add_attributes(dataset: Dataset, path: Path) -> Dataset:
     if table.width < 3 or table.is_empty():
         raise BoxsiftError(f"{path} needs a header, an image column, another column, and rows.")
     key = find_column(table.columns, *IMAGE_KEYS) or table.columns[1]
-    rows = _match(dataset, table, key, path)
+    rows = match_images(dataset, table, key, path)
     if not rows.count():
         raise BoxsiftError(
             f"{path}: no value in its column {key!r} names an image. The first is "
@@ -143,7 +143,7 @@ def _with_meaning(text: pl.Series, meaning: str | None) -> pl.Series | None:
     return None if column is None or meaning is None else column.alias(meaning)
 
 
-def _match(dataset: Dataset, table: pl.DataFrame, key: str, path: Path) -> pl.Series:
+def match_images(dataset: Dataset, table: pl.DataFrame, key: str, path: Path) -> pl.Series:
     """The image that each row of the table is about."""
     images = dataset.images["image"].to_list()
     locator, row_of = Locator(images), {image: row for row, image in enumerate(images)}

@@ -1,0 +1,83 @@
+"""Trains on the picks and on random sets, and scores both on images that played no part."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from boxsift.analyses.subsets.scoring import (
+    difference,
+    first_of,
+    learned_nothing,
+    scored_classes,
+    trial,
+)
+from boxsift.analyses.subsets.sides import Rows
+from boxsift.experiments.lab import Lab
+from boxsift.statistics.effects import LEVEL, Effect
+
+Verdict = Literal["beats random", "worse than random", "inconclusive", "not checked"]
+REPEATS, MOST_TRAINED = 5, 2000
+
+
+@dataclass(frozen=True)
+class Check:
+    """`effect` is AP50 from the picks minus AP50 from random sets that cost as much."""
+
+    effect: Effect
+    repeats: int
+    training_images: int  # of the picks in each trial: a sample of them, if they are many
+    scored_images: int
+    scored_on: str
+    classes: list[str]
+    trainer: str
+
+    @property
+    def learned_nothing(self) -> bool:
+        return learned_nothing(self.effect)
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.effect, self.effect.p)
+
+    def to_dict(self) -> dict[str, Any]:
+        values = asdict(self)
+        effect = values.pop("effect")
+        scores = {"ap50": effect.pop("ap50_with"), "ap50_random": effect.pop("ap50_without")}
+        return scores | effect | values
+
+
+def verdict_of(effect: Effect, p: float) -> Verdict:
+    if learned_nothing(effect) or p >= 1 - LEVEL:
+        return "inconclusive"
+    return "beats random" if effect.effect > 0 else "worse than random"
+
+
+def random_within(pool: Rows, costs: Rows, budget: int, random: np.random.Generator) -> Rows:
+    """Images in a random order, each taken if it still fits, until the budget is spent."""
+    taken, order = [], random.permutation(pool)
+    for row, cost in zip(order.tolist(), costs[order].tolist(), strict=True):
+        if budget > 0 and cost <= budget:
+            taken.append(row)
+            budget -= cost
+    return np.array(taken, np.int64)
+
+
+def against_random(
+    lab: Lab, picks: Rows, pool: Rows, costs: Rows, validation: Rows, scored_on: str, seed: int
+) -> Check | None:
+    """None if `validation` holds too little to give an interval."""
+    validation, random = first_of(lab.album, validation), np.random.default_rng([seed, 2])
+    size, trials = min(len(picks), MOST_TRAINED), []
+    if not (classes := scored_classes(lab, pool, size, validation)):
+        return None
+    # Random sets of a large pool come from one part of it, to bound the feature maps.
+    pool = first_of(lab.album, pool, 4 * MOST_TRAINED)
+    for repeat in range(REPEATS):
+        own = random.permutation(picks)[:size]
+        rival = random_within(pool, costs, int(costs[own].sum()), random)
+        trials += [trial(lab, rows, validation, seed, repeat) for rows in (own, rival)]
+    found = list(lab.run(trials))
+    effect = difference(lab, classes, [validation] * REPEATS, found[::2], found[1::2])
+    names = [lab.dataset.classes[label] for label in classes]
+    return effect and Check(effect, REPEATS, size, len(validation), scored_on, names, lab.trainer)

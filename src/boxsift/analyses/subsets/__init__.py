@@ -1,0 +1,1 @@
+"""What `pick`, `compare` and `curve` share: they train on subsets and score them elsewhere."""
