@@ -1,6 +1,5 @@
 """Runs an audit's checks, each on whatever the dataset has. Writes nothing but the cache."""
 
-import math
 import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields, replace
@@ -17,9 +16,9 @@ from boxsift.experiments.album import Album
 from boxsift.experiments.lab import LabOptions
 from boxsift.formats.loading import ReadOptions
 
-_OTHER_NAMES = {"timeofday": ["time-of-day"], "box": ["boxes"], "all": list(CHECKS)} | {
+_OTHER_NAMES = {"timeofday": ["time-of-day"], "all": list(CHECKS)} | {
     kind: [check for check, kinds in CHECKS.items() if kind in kinds]
-    for kind in ("leaks", "relabels")
+    for kind in ("leaks", "relabels", "problems")  # every audit lists the problems in the files
 }
 
 
@@ -98,23 +97,21 @@ def words_in(names: str | Collection[str] | None) -> list[str]:
 
 def checks_named(names: str | Collection[str] | None) -> list[str]:
     """All of them, if none is named. A kind of finding stands for the checks that give it."""
-    wanted = set()
-    for word in words_in(names):
+    words, wanted = words_in(names), set()
+    for word in words:
         if word not in CHECKS and word not in _OTHER_NAMES:
             raise BoxsiftError(f"There is no check {word!r}. The checks are {', '.join(CHECKS)}.")
         wanted.update(_OTHER_NAMES.get(word, [word]))
-    return [check for check in CHECKS if check in wanted or not wanted]
+    return [check for check in CHECKS if check in wanted or not words]
 
 
 def _thresholds(given: Mapping[str, float]) -> Thresholds:
     defaults = {each.name: each.default for each in fields(Thresholds)}
     values = {name.strip().lower().replace("-", "_"): value for name, value in given.items()}
-    for name, value in values.items():
+    for name in values:
         if name not in defaults:
             known = ", ".join(f"{each}={default:g}" for each, default in defaults.items())
             raise BoxsiftError(f"There is no threshold {name!r}. The thresholds are {known}.")
-        if math.isnan(value) or value < 0:
-            raise BoxsiftError(f"The threshold {name} is {value}. Give a number of 0 or more.")
     return Thresholds(**values)
 
 

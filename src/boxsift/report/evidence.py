@@ -35,7 +35,9 @@ def suggestion(finding: AnyFinding) -> str:
     if isinstance(finding, Duplicate):
         return f"Keep one image and remove {counted(len(finding.images) - 1, 'other')}."
     if isinstance(finding, Leak):
-        return "Leave these images in one split only."
+        if "test" in finding.splits:
+            return "Leave these images in one split: test, if the others can spare theirs."
+        return "Move these images into one split, chosen on export to keep the splits' shares."
     if isinstance(finding, Relabel):
         name, new = finding.attribute, finding.new
         return f"Set {name} to {new}." if new else f"Leave {name} without a value."
@@ -44,7 +46,7 @@ def suggestion(finding: AnyFinding) -> str:
     if finding.new is None:
         return "Remove the box."
     if finding.old is None:
-        return f"Add a box of {finding.new_class}."
+        return f"Add the box, as {finding.new_class}."
     is_reclassed = finding.new_class not in (None, finding.old_class)
     return f"Change the class to {finding.new_class}." if is_reclassed else "Move the box."
 

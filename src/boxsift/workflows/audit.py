@@ -1,7 +1,7 @@
 """`audit`: find what is wrong with a dataset, and store that for `review`."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
@@ -9,7 +9,13 @@ from typing import Any, Unpack
 from boxsift.analyses.audit import AuditAndReadOptions, checks_named, run_audit, words_in
 from boxsift.analyses.auditing.findings import KINDS
 from boxsift.analyses.auditing.results import CHECKS, NOUNS, Audit
-from boxsift.analyses.cleaning.stored import claim_audit_folder, command_line, store_audit
+from boxsift.analyses.cleaning.stored import (
+    claim_audit_folder,
+    command_line,
+    read_audit,
+    store_audit,
+    with_states,
+)
 from boxsift.analyses.result import Table
 from boxsift.analyses.saving import default_folder
 from boxsift.dataset.model import Dataset
@@ -19,6 +25,7 @@ from boxsift.files import atomic_file
 from boxsift.formats.loading import ReadOptions, load
 
 PAGE_FILE = "audit.html"
+_FILES = {"scene": "osm", "boxes": "predictions"}
 _FAILING_KINDS = (*KINDS, "problems")
 
 
@@ -99,7 +106,7 @@ def audit(
             raise BoxsiftError(f"--fail-on {kind}: no check for {kind} could run ({causes}).")
     if not unstored:
         found = store_audit(found, dataset, folder, data, reading)
-        report = _write_page(found, dataset, folder / PAGE_FILE)
+        report = _write_page(found, dataset, folder)
     values = {each.name: getattr(found, each.name) for each in fields(found)}
     return Audited(**values, fail_on=failing, report=report, unstored=unstored)
 
@@ -116,22 +123,20 @@ def _failing_kinds(names: str | Collection[str] | None) -> tuple[str, ...]:
 
 def _checks(failing: Collection[str], given: dict[str, Any]) -> list[str]:
     """A gate runs no more than it needs, and never passes because its check was left out."""
-    if words_in(given.get("checks")) or not failing:
-        wanted = checks_named(given.get("checks"))
+    if named := words_in(given.get("checks")):
         for kind in set(failing) - {"problems"}:
-            if not any(kind in CHECKS[check] for check in wanted):
+            if not any(kind in CHECKS[check] for check in checks_named(named)):
                 raise BoxsiftError(f"--fail-on {kind} needs a check that --checks leaves out.")
-        return wanted
-    needed = [check for check, kinds in CHECKS.items() if set(kinds) & set(failing)]
-    needed += [
-        check for check, file in (("scene", "osm"), ("boxes", "predictions")) if given.get(file)
-    ]
-    return needed or ["duplicates"]
+        return named
+    with_files = [check for check, file in _FILES.items() if given.get(file)]
+    return [*failing, *with_files] if failing else []
 
 
-def _write_page(found: Audit, dataset: Dataset, path: Path) -> Path:
+def _write_page(found: Audit, dataset: Dataset, folder: Path) -> Path:
+    """Of all that `review` will show, with the findings of earlier checks that the folder kept."""
     from boxsift.report.audit import audit_page
 
-    with atomic_file(path) as scratch:
-        scratch.write_text(audit_page(found, dataset), encoding="utf-8")
-    return path
+    whole = with_states(replace(found, checks=read_audit(folder).checked()), folder)
+    with atomic_file(folder / PAGE_FILE) as scratch:
+        scratch.write_text(audit_page(whole, dataset), encoding="utf-8")
+    return folder / PAGE_FILE

@@ -75,6 +75,7 @@ def test_only_accepted_findings_change_anything():
         ([("abc", "c")], "c"),
         ([("ab", None), ("ba", None)], "ac"),
         ([("ab", None), ("bc", None), ("ca", None)], "ac"),
+        ([("bc", None), ("abc", None)], "a"),
         ([("ab", None), ("bc", "b")], "b"),
         ([("ab", "a"), ("abc", "b")], "ab"),
     ],
@@ -109,14 +110,14 @@ def test_a_test_split_stays_as_it_is_where_that_costs_little():
     data = dataset(["train/a", "train/b", "train/c", "val/d", "val/e", "test/f", "test/g"])
     cleaned = clean(data, [leak("train/a", "val/d", "test/f")])
     assert list(splits(cleaned)) == ["train/b", "train/c", "val/e", "test/f", "test/g"]
-    assert not any("test split had to change" in note for note in cleaned.notes)
+    assert not any("test split changed" in note for note in cleaned.notes)
 
 
 def test_clips_in_all_three_splits_leave_each_split_some():
     sets = clips(20, train=7, val=2, test=1)
     cleaned = clean(dataset([*chain(*sets)]), [leak(*images) for images in sets])
     assert Counter(splits(cleaned).values()) == {"train": 126, "val": 36, "test": 20}
-    assert any("test split had to change" in note for note in cleaned.notes)
+    assert any("test split changed" in note for note in cleaned.notes)
 
 
 def test_one_clip_cannot_be_parted_and_that_is_said():

@@ -45,8 +45,13 @@ def states(folder, findings=FINDINGS):
 
 @pytest.mark.parametrize(
     "saved",
-    [VERSION_1, "\ufeff" + VERSION_1.replace("\n", "\r\n\r\n"), VERSION_1.strip()],
-    ids=["as written", "by a Windows editor", "without a last line break"],
+    [
+        VERSION_1,
+        "\ufeff" + VERSION_1.replace("\n", "\r\n\r\n"),
+        VERSION_1.strip(),
+        VERSION_1.replace("\n", "\r"),
+    ],
+    ids=["as written", "by a Windows editor", "without a last line break", "with carriage returns"],
 )
 def test_version_1_opens_and_can_be_added_to(tmp_path, saved):
     (tmp_path / "decisions.jsonl").write_bytes(saved.encode())

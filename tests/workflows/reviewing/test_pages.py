@@ -75,9 +75,11 @@ def test_a_whole_review_by_keyboard(made, visit):
     ]
     tab.reload()
     expect(tab.locator("#tally")).to_have_text("5 of 5 decided")
-    press(tab, 0, "e", "Enter")
+    press(tab, 0, "e", "End", *"-ar", "Enter")
     expect(tab.locator("#outcome")).to_contain_text("Wrote 11 images")
-    assert "hail" in boxsift.load(made.folder / "cleaned").images["weather"]
+    assert "hail" in boxsift.load(made.folder / "cleaned-ar").images["weather"]
+    tab.keyboard.press("Escape")
+    expect(tab.locator("#exporter")).to_be_hidden()
 
 
 def test_names_stay_text_boxes_sit_right_and_it_fits(made, visit):

@@ -3,16 +3,16 @@
 from collections.abc import Collection
 from pathlib import Path
 
-import polars as pl
-
 from boxsift.analyses.auditing.box_geometry import mended_boxes, needless_boxes
 from boxsift.analyses.auditing.boxes import check_boxes
-from boxsift.analyses.auditing.findings import AnyFinding, Checked, Leak
+from boxsift.analyses.auditing.findings import AnyFinding, Checked
+from boxsift.analyses.auditing.leaks import BY_METADATA, Splits
 from boxsift.analyses.auditing.scene import check_scene
 from boxsift.boxes import Truth
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
 from boxsift.experiments.album import Album
+from boxsift.statistics.components import members
 
 _ABSENT = "the images are absent"
 
@@ -38,22 +38,17 @@ def check_labels_only(
 
 
 def _shared_groups(dataset: Dataset) -> Checked:
-    skipped = {"copies": _ABSENT}
-    images = dataset.images.drop_nulls(["group", "split"])
-    if images.is_empty():
-        return Checked(skipped=skipped | {"shared groups": "no image has both a group and a split"})
-    groups = images.group_by("group", maintain_order=True).agg("image", "split")
+    groups, splits, skipped = dataset.images["group"], Splits(dataset), {"copies": _ABSENT}
+    if splits.count < 2 or not groups.count():
+        why = f"{_ABSENT}, and there are no groups in several splits to go by"
+        return Checked(skipped=skipped | {"leaks": why})
     leaks: list[AnyFinding] = [
-        Leak(
-            rule="shared group",
-            reason=f"The group {group} has images in {' and '.join(dict.fromkeys(splits))}.",
-            confidence=1.0,
-            images=tuple(names),
-            splits=tuple(splits),
-        )
-        for group, names, splits in groups.filter(pl.col("split").list.n_unique() > 1).iter_rows()
+        leak
+        for rows in members(dataset.group_codes())
+        for leak in splits.leak(rows, BY_METADATA, f"The group {groups[int(rows[0])]} is split", 1)
     ]
-    return Checked(leaks, {"shared groups": counted(groups.height, "group")}, skipped)
+    looked_at = f"{counted(groups.drop_nulls().n_unique(), 'group')}, without the pixels"
+    return Checked(leaks, {"leaks": looked_at}, skipped)
 
 
 def _boxes(dataset: Dataset, predictions: Path | None, seed: int) -> Checked:

@@ -1,12 +1,12 @@
 """The dataset as it is once the accepted findings are mended."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from boxsift.analyses.auditing.findings import Duplicate
+from boxsift.analyses.auditing.findings import Duplicate, Relabel, WrongBox
 from boxsift.analyses.cleaning.boxes import with_boxes_mended
 from boxsift.analyses.cleaning.changes import Change
 from boxsift.analyses.cleaning.copies import copies_to_remove
@@ -14,6 +14,8 @@ from boxsift.analyses.cleaning.decisions import Decision
 from boxsift.analyses.cleaning.labels import relabelled
 from boxsift.analyses.cleaning.leaks import mend_leaks
 from boxsift.dataset.model import Dataset
+from boxsift.dataset.problems import counted
+from boxsift.formats.splits import SPLITS
 from boxsift.formats.writers.job import PART
 
 
@@ -33,19 +35,18 @@ def clean(dataset: Dataset, decisions: Sequence[Decision]) -> Cleaned:
     >>> clean(dataset, [Decision("accepted", leak) for leak in found.leaks]).dataset
     """
     accepted = [decision for decision in decisions if decision.state == "accepted"]
-    dataset, changes, unmended, notes = _with_images_settled(dataset, decisions, accepted)
-    dataset, labels = relabelled(dataset, accepted)
-    dataset, boxes = with_boxes_mended(dataset, accepted)
-    return Cleaned(dataset, [*changes, *labels, *boxes], unmended, notes)
+    settled = _with_images_settled(dataset, decisions)
+    result, labels = relabelled(settled.dataset, accepted)
+    result, boxes = with_boxes_mended(result, accepted)
+    notes = [*_notes(dataset, result, accepted), *settled.notes]
+    return Cleaned(result, [*settled.changes, *labels, *boxes], settled.unmended, notes)
 
 
-def _with_images_settled(
-    dataset: Dataset, decisions: Sequence[Decision], accepted: Sequence[Decision]
-) -> tuple[Dataset, list[Change], int, list[str]]:
+def _with_images_settled(dataset: Dataset, decisions: Sequence[Decision]) -> Cleaned:
     """Duplicates go first, since that already ends many leaks."""
-    images = dataset.images
-    splits: dict[str, str] = dict(images.select("image", PART).iter_rows())
-    copies = copies_to_remove([d for d in accepted if isinstance(d.finding, Duplicate)], splits)
+    images, splits = dataset.images, _splits(dataset)
+    alike = [d for d in decisions if d.state == "accepted" and isinstance(d.finding, Duplicate)]
+    copies = copies_to_remove(alike, splits)
     groups = images.drop_nulls("group").group_by("group", maintain_order=True).agg("image")["image"]
     remaining = {image: split for image, split in splits.items() if image not in copies}
     mending = mend_leaks(decisions, remaining, groups.to_list())
@@ -59,27 +60,37 @@ def _with_images_settled(
             del copies[image]
 
     changes = [
-        Change(image, "image removed", "", f"kept: {heirs.get(kept, kept)}", *_why(decision))
-        for image, (kept, decision) in copies.items()
+        Change(image, "image removed", splits[image], f"kept: {heirs.get(kept, kept)}", *_why(why))
+        for image, (kept, why) in copies.items()
     ]
-    changes += [
-        Change(image, "image moved" if fate else "image removed", splits[image], fate or "", *why)
-        for image, (fate, decision) in mending.fates.items()
-        for why in [_why(decision)]
-    ]
+    for image, (fate, why) in mending.fates.items():
+        change = "image moved" if fate else "image removed"
+        changes.append(Change(image, change, splits[image], fate or "", *_why(why)))
     moves = {image: fate for image, (fate, _) in mending.fates.items() if fate}
-    removed = [*copies, *(mending.fates.keys() - moves.keys())]
     if moves:
         split = pl.col("image").replace_strict(moves, default=pl.col("split"))
         dataset = replace(dataset, images=images.with_columns(split=split))
-    if removed:
+    if removed := [*copies, *(mending.fates.keys() - moves.keys())]:
         dataset = dataset.filter(~pl.col("image").is_in(removed))
-    notes = mending.notes
-    if mending.fates:
-        before, after = Counter(splits.values()), Counter(dataset.images.select(PART).to_series())
-        sizes = ", ".join(f"{name} {before[name]:,} to {after[name]:,}" for name in before)
-        notes = [f"The splits changed in size: {sizes}.", *notes]
-    return dataset, changes, mending.unmended, notes
+    return Cleaned(dataset, changes, mending.unmended, mending.notes)
+
+
+def _notes(original: Dataset, result: Dataset, accepted: Sequence[Decision]) -> Iterator[str]:
+    before, after = _splits(original), _splits(result)
+    old, new = Counter(before.values()), Counter(after.values())
+    if before != after and len(old) > 1:
+        sizes = (f"{name} {old[name]:,} to {new[name]:,}" for name in SPLITS if old[name])
+        yield f"Images in each split: {', '.join(sizes)}."
+        for split in ("val", "test"):
+            if any((was == split) != (after.get(image) == split) for image, was in before.items()):
+                yield f"The {split} split changed, so earlier scores on it no longer compare."
+    edits = (each.finding for each in accepted if isinstance(each.finding, Relabel | WrongBox))
+    if needless := sum(finding.image not in after for finding in edits):
+        yield f"Not needed, since the image was removed: {counted(needless, 'accepted finding')}."
+
+
+def _splits(dataset: Dataset) -> dict[str, str]:
+    return dict(dataset.images.select("image", PART).iter_rows())
 
 
 def _why(decision: Decision) -> tuple[str, str]:

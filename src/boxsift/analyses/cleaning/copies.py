@@ -18,7 +18,11 @@ def copies_to_remove(accepted: Sequence[Decision], splits: Mapping[str, str]) ->
     kept = {decision.choice for decision in accepted if decision.choice}
     chosen = set(kept)
     removed: dict[str, Removal] = {}
-    for decision in sorted(accepted, key=lambda decision: decision.choice is None):
+    # A person's own choices go first, and last the sets whose first image another would remove.
+    spare = {image for decision in accepted for image in images_of(decision.finding)[1:]}
+    for decision in sorted(
+        accepted, key=lambda d: (not d.choice, images_of(d.finding)[0] in spare)
+    ):
         present = [i for i in images_of(decision.finding) if i in splits and i not in removed]
         if not present:
             continue

@@ -10,10 +10,8 @@ from boxsift.analyses.cleaning.changes import CHANGES_FILE, Change, write_change
 from boxsift.analyses.cleaning.cleaned import Cleaned
 from boxsift.analyses.result import Table
 from boxsift.analyses.stats import Stats, count
-from boxsift.dataset.model import Dataset
 from boxsift.files import atomic_folder
-from boxsift.formats.writers.exporting import check_format, copy_images, export
-from boxsift.formats.writers.job import IMAGE_FOLDERS
+from boxsift.formats.writers.exporting import check_format, copy_images, export, own_format
 from boxsift.formats.writers.screening import with_images_present, with_known_sizes
 
 
@@ -38,10 +36,6 @@ class CleanedCopy(Stats):
             Table("Changes", ["", ""], rows, listed),
             Table(f"Written to {self.out}", [], [], "\n".join(self.notes)),
         ]
-
-
-def own_format(dataset: Dataset) -> str:
-    return dataset.format if dataset.format in IMAGE_FOLDERS else "coco"
 
 
 def write_cleaned(

@@ -68,12 +68,11 @@ class _Plan:
             self.put(number, split)
             if self.sizes[split] > self._share(split) or self.sizes[home] < self._share(home):
                 self.put(number, home)
-        # No set that is left fits exactly, so take the best while that is an improvement.
-        while near and self.sizes[split] < self._share(split):
-            misfit, best = min((self._misfit_with(number, split), number) for number in near)
-            if misfit >= self._misfit():
-                return
-            self.put(best, split)
+        # No set that is left fits exactly, so take the best ones while they are an improvement.
+        for number in sorted(near, key=lambda number: self._misfit_with(number, split)):
+            is_short = self.sizes[split] < self._share(split)
+            if is_short and self._misfit_with(number, split) < self._misfit():
+                self.put(number, split)
 
     def spare_empty_splits(self) -> None:
         """Leave a set as it is where a split has nothing else."""
@@ -94,7 +93,8 @@ class _Plan:
 
     def _misfit(self) -> tuple[int, float]:
         empty = sum(not self.sizes[split] for split in self.before)
-        return empty, sum(abs(self.sizes[split] - self._share(split)) for split in self.before)
+        off = sum(abs(self.sizes[split] - self._share(split)) for split in self.before)
+        return empty, round(off, 6)
 
     def _misfit_with(self, number: int, split: str) -> tuple[int, float]:
         home = self.homes[number]

@@ -50,11 +50,6 @@ def mend_leaks(
             f"{counted(mending.unmended, 'accepted leak')} could not be mended without emptying a "
             "split. Add images from other clips or places, and audit again."
         )
-    if any("test" in (splits[image], fate) for image, (fate, _) in mending.fates.items()):
-        mending.notes.append(
-            "The test split had to change, so earlier scores on it no longer compare. "
-            "No test image went into another split."
-        )
     return mending
 
 

@@ -141,8 +141,8 @@ def _read(path: Path) -> tuple[list[Decision], int]:
         return [], 0
     except OSError as error:
         raise BoxsiftError(f"Cannot read {path}: {error.strerror}.") from error
-    lines = contents.removeprefix(codecs.BOM_UTF8).split(b"\n")
-    history = []
+    lines = contents.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
+    history: list[Decision] = []
     for number, text in enumerate(lines, 1):
         if not text.strip():
             continue
@@ -156,7 +156,7 @@ def _read(path: Path) -> tuple[list[Decision], int]:
                 )
             line = msgspec.json.decode(text, type=_Line)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            if number == len(lines) and not isinstance(error, msgspec.ValidationError):
+            if _is_cut_short(text) and not isinstance(error, msgspec.ValidationError):
                 return history, len(contents) - len(text)
             raise BoxsiftError(
                 f"{path}, line {number}, is not a decision ({error}). Mend or delete that line, "
@@ -164,3 +164,9 @@ def _read(path: Path) -> tuple[list[Decision], int]:
             ) from error
         history.append(Decision(line.state, line.finding, line.choice))
     return history, len(contents)
+
+
+def _is_cut_short(line: bytes) -> bool:
+    """A kill leaves the start of a line, and a power cut may leave zeros."""
+    start = b'{"format_version":'
+    return not line.endswith((b"\n", b"\r")) and start.startswith(line[: len(start)].rstrip(b"\0"))

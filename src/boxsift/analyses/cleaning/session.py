@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from typing import get_args
 
 from boxsift.analyses.auditing.findings import KINDS, Duplicate, Leak, Relabel, kind_of
+from boxsift.analyses.auditing.results import merged
 from boxsift.analyses.cleaning.cleaned import Cleaned, clean
+from boxsift.analyses.cleaning.decisions import State
 from boxsift.analyses.cleaning.exporting import CleanedCopy, write_cleaned
 from boxsift.analyses.cleaning.labels import takes_any_text, values_of
 from boxsift.analyses.cleaning.ledger import Ledger, Verdict, revision_of
@@ -25,7 +28,7 @@ class OpenAudit:
         self.edition = revision_of(folder / AUDIT_FILE)
         self.stored = read_audit(folder)
         self.dataset = audited_dataset(folder, self.stored, data)
-        self.findings = self.stored.findings()
+        self.findings = merged(self.stored.checked().values())
         self.ledger = Ledger(folder, self.findings)
         self._values: dict[str, list[str]] = {}
 
@@ -44,7 +47,7 @@ class OpenAudit:
             if finding.attribute not in self._values:
                 self._values[finding.attribute] = list(values_of(self.dataset, finding.attribute))
             return [value for value in self._values[finding.attribute] if value != finding.old]
-        return self.dataset.classes if finding.new else ()
+        return self.dataset.classes if finding.new and len(self.dataset.classes) > 1 else ()
 
     def takes_any_text(self, number: int) -> bool:
         finding = self.findings[number]
@@ -86,7 +89,7 @@ class OpenAudit:
         """How many findings of each kind are in each state."""
         _, decisions = self.ledger.refresh()
         counts = Counter((kind_of(each.finding), each.state) for each in decisions)
-        states = ("open", "accepted", "rejected")
+        states = get_args(State)
         return {kind: {state: counts[kind, state] for state in states} for kind in KINDS}
 
     def cleaned(self) -> Cleaned:

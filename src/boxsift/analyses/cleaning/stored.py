@@ -15,7 +15,7 @@ import polars as pl
 
 from boxsift import storage
 from boxsift.analyses.auditing.findings import AnyFinding, Checked, images_of
-from boxsift.analyses.auditing.results import CHECKS, Audit, merged
+from boxsift.analyses.auditing.results import CHECKS, Audit
 from boxsift.analyses.cleaning.ledger import Ledger
 from boxsift.dataset.building import CORNERS
 from boxsift.dataset.model import Dataset
@@ -54,8 +54,8 @@ class StoredAudit(_Header):
     files: dict[str, str]  # a digest of each image that is in a finding
     checks: dict[str, _Check]
 
-    def findings(self) -> list[AnyFinding]:
-        return merged(Checked(check.findings) for check in self.checks.values())
+    def checked(self) -> dict[str, Checked]:
+        return {name: Checked(c.findings, c.ran, c.skipped) for name, c in self.checks.items()}
 
 
 def claim_audit_folder(folder: Path, root: Path, also: tuple[str, ...] = ()) -> None:
@@ -96,6 +96,10 @@ def store_audit(
     files = {image: digest for image, digest in found.digests.items() if image in shown}
     source = _source(dataset, labels, folder, data, reading or {})
     _write(folder, StoredAudit(FORMAT_VERSION, version("boxsift"), source, labels, files, checks))
+    return with_states(found, folder)
+
+
+def with_states(found: Audit, folder: Path) -> Audit:
     states = [decision.state for decision in Ledger(folder, found.findings).decisions]
     return replace(found, folder=folder, states=states)
 

@@ -39,6 +39,11 @@ def check_format(name: str) -> str:
     return name.lower()
 
 
+def own_format(dataset: Dataset) -> str:
+    """The format to write when none is asked for."""
+    return dataset.format if dataset.format in IMAGE_FOLDERS else "coco"
+
+
 def copy_images(dataset: Dataset, targets: list[str]) -> list[Put]:
     """The usual `Putter`. An image that is not on disk keeps its labels."""
 

@@ -13,9 +13,9 @@ from boxsift.analyses.auditing.findings import (
     WrongBox,
     kind_of,
 )
-from boxsift.analyses.cleaning.exporting import own_format
 from boxsift.analyses.cleaning.session import OpenAudit
 from boxsift.dataset.building import CORNERS
+from boxsift.formats.writers.exporting import own_format
 from boxsift.formats.writers.job import IMAGE_FOLDERS
 from boxsift.report.evidence import Region, jpeg, pictured, suggestion, title, zoom_region
 

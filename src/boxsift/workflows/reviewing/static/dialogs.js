@@ -65,7 +65,7 @@ export function prepareExport(store) {
   out.value = store.out;
   to.append(...store.formats.map((name) => element("option", {}, name)));
   to.value = store.format;
-  out.onkeydown = (event) => event.key === "Enter" && write.click();
+  out.addEventListener("keydown", (event) => event.key === "Enter" && write.click());
   write.onclick = async () => {
     write.disabled = true;
     outcome.replaceChildren(line("Writing…"));

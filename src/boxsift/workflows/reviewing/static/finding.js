@@ -22,7 +22,7 @@ export function imageAddresses(edition, finding) {
 // `choose` takes a value in place of the suggestion.
 export function findingView(edition, finding, [state, choice], place, choose) {
   const addresses = imageAddresses(edition, finding);
-  const confidence = `confidence ${Math.round(100 * finding.confidence)}%`;
+  const confidence = `confidence ${Math.floor(100 * finding.confidence + 1e-6)}%`;
   const heading = element(
     "div",
     { class: "heading" },
@@ -68,7 +68,7 @@ function duplicates(finding, addresses, choice, choose) {
     );
     return figure(image, picture(image, addresses[at]), keep);
   });
-  return element("div", { class: figures.length > FEW ? "pictures many" : "pictures" }, figures);
+  return element("div", { class: figures.length > FEW ? "pictures many" : "pictures few" }, figures);
 }
 
 function leak(finding, addresses) {
