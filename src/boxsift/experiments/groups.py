@@ -13,24 +13,24 @@ from boxsift.experiments.answers import remembered
 from boxsift.experiments.pictures import Pictures
 from boxsift.experiments.places import SAME_MOMENT, SAME_SPOT, Places, Reach, Rows
 from boxsift.statistics.components import components, pairs_of_equals
-from boxsift.vision.copies.links import SAME_VIEW
+from boxsift.vision.copies.links import COPY_CORRELATION, SAME_VIEW, Links
 
 STRETCHES = 20  # a scene that would leave nothing to split is cut into this share of the images
-_NEARLY_A_COPY = 0.95  # correlation
-_MOST_COPIES = 8  # more pictures than this that are nearly copies are a video
+_COPY_CHANGE = 1.2  # between thumbnails
+_MOST_COPIES = 8  # more pictures than this that pass for copies are a video
 
 
 @dataclass(frozen=True, eq=False)
 class Ties:
-    """Pairs of rows that belong together, by what shows it."""
+    """What shows that rows belong together. Each `Rows` is n x 2."""
 
-    stated: NDArray[np.int64]  # not pairs: each row's group, from the labels or its name
+    stated: NDArray[np.int64]  # each row's group, from the labels or its name
     identical: Rows
     blank: Rows  # identical too, but any two videos may hold a black frame
-    pixels: Rows  # the most alike first
-    near_copies: int  # how many of `pixels`
+    links: Links  # the most alike first
+    pictures: Pictures
     place: Rows
-    when: NDArray[np.float64]  # not pairs: each row's time or frame number, or NaN
+    when: NDArray[np.float64]  # each row's time or frame number, or NaN
 
     @classmethod
     def of(
@@ -53,11 +53,15 @@ class Ties:
             dataset.group_codes(),
             identical[~is_blank],
             identical[is_blank],
-            pictures.rows[links.pairs],
-            int((links.correlation >= _NEARLY_A_COPY).sum()),
+            links,
+            pictures,
             np.concatenate([places.links(reach) for reach in reaches]),
             _when(dataset.images),
         )
+
+    @property
+    def pixels(self) -> Rows:
+        return self.pictures.rows[self.links.pairs]
 
     def scenes(self) -> NDArray[np.int64]:
         """A number for each row, equal for those that any chain of ties joins."""
@@ -86,9 +90,9 @@ class Ties:
         filmed = self._joined(self.identical, self.pixels)
         is_small = np.bincount(filmed)[filmed] <= largest_scene(count)
         join(self.pixels[is_small[self.pixels[:, 0]]], np.inf)
-        near_copies = self.pixels[: self.near_copies]
-        burst = components(count, near_copies)
-        join(near_copies[np.bincount(burst)[burst[near_copies[:, 0]]] <= _MOST_COPIES], np.inf)
+        copies = self._copies(~is_small)
+        burst = components(count, copies)
+        join(copies[np.bincount(burst)[burst[copies[:, 0]]] <= _MOST_COPIES], np.inf)
 
         stretch = max(count / STRETCHES, 2)
         timed = np.flatnonzero(np.isfinite(self.when))
@@ -97,8 +101,20 @@ class Ties:
         # Cuts then fall on the longest pauses.
         pauses = np.diff(self.when[in_time]).ravel()
         join(in_time[np.argsort(pauses, kind="stable")], stretch)
-        join(np.r_[self.pixels, self.place, self.blank], stretch)
+        join(np.r_[copies, self.pixels, self.place, self.blank], stretch)
         return self._joined(pairs_of_equals(np.where(is_cut, roots(), count + scenes)))
+
+    def _copies(self, is_wanted: NDArray[np.bool_]) -> Rows:
+        """The pairs of `pixels` between whose thumbnails nothing moved."""
+        from boxsift.vision.copies.change import change
+
+        links, thumbnails = self.links, self.pictures.thumbnails
+        links = links.take(is_wanted[self.pixels[:, 0]] & (links.correlation >= COPY_CORRELATION))
+        changes = [
+            change(thumbnails[one], thumbnails[other], pose)
+            for (one, other), pose in zip(links.pairs, links.poses, strict=True)
+        ]
+        return self.pictures.rows[links.pairs[np.array(changes) <= _COPY_CHANGE]]
 
     def _joined(self, *pairs: Rows) -> NDArray[np.int64]:
         stated = self.stated

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from boxsift import storage
 from boxsift.dataset.model import Dataset, Problem
 from boxsift.dataset.pixels import read_pixels
-from boxsift.errors import BoxsiftError
+from boxsift.errors import BoxsiftError, TooLittleError
 from boxsift.experiments.answers import remembered
 from boxsift.progress import progress
 
@@ -56,7 +56,7 @@ def readable_images(dataset: Dataset) -> tuple[Dataset, list[str]]:
     ]
     if all(faults):
         example = f", such as {paths[0]}: {faults[0]}" if paths else ""
-        raise BoxsiftError(
+        raise TooLittleError(
             f"{dataset.root}: none of its images can be read{example}. Training needs the "
             "images as well as the labels; give the folder that holds both."
         )

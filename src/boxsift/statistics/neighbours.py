@@ -118,14 +118,8 @@ def _scan(
         for line in range(min(_TILE, len(rows) - tile * _TILE)):
             if quota[line] <= 0:
                 continue
-            one, a, b, c, d = (
-                tile * _TILE + line,
-                own[0, line],
-                own[1, line],
-                own[2, line],
-                own[3, line],
-            )
-            any_passed = False
+            a, b, c, d = own[0, line], own[1, line], own[2, line], own[3, line]
+            one, any_passed = tile * _TILE + line, False
             for at in range(_TILE):
                 half = _ones(a ^ other[0, at]) + _ones(b ^ other[1, at])
                 passes = half + _ones(c ^ other[2, at]) + _ones(d ^ other[3, at]) <= limit

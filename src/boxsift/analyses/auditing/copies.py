@@ -16,10 +16,10 @@ from boxsift.analyses.auditing.keeping import (
 from boxsift.analyses.auditing.thresholds import Thresholds
 from boxsift.progress import progress
 from boxsift.statistics.cores import on_all_cores
+from boxsift.vision.copies.links import COPY_CORRELATION
 from boxsift.vision.copies.poses import TURNS, Poses, displacement
 
 IDENTICAL, ALTERED = "identical file", "altered copy"
-_LEAST_CORRELATION = 0.75
 _SMALLEST_SEEN = 5 / CLOSE_SIDE  # of a picture's side; a smaller object may move unnoticed
 _SAME_FILE = Evidence(IDENTICAL, "the same bytes", 1.0)
 
@@ -58,7 +58,7 @@ def find_copies(footage: Footage, order: NDArray[np.int64], thresholds: Threshol
         return copies_among(pictures.matcher.index.pairs(keepers, kept))
 
     links = pictures.links
-    neighbours = Neighbours(copies_among(links.pairs[links.correlation >= _LEAST_CORRELATION]))
+    neighbours = Neighbours(copies_among(links.pairs[links.correlation >= COPY_CORRELATION]))
     removals = settle_until_stable(lambda: settle(distinct, neighbours, judge), neighbours, search)
     # A copy of a frame may pass for a copy of the next frame too. It goes to the closer one.
     for (keeper, row), evidence in judged.items():
@@ -73,7 +73,7 @@ def find_copies(footage: Footage, order: NDArray[np.int64], thresholds: Threshol
 
 def _evidence(footage: Footage, keeper: int, row: int, thresholds: Thresholds) -> Evidence | None:
     found = footage.view(row, keeper)
-    if not found or found.correlation < _LEAST_CORRELATION:
+    if not found or found.correlation < COPY_CORRELATION:
         return None
     sizes = footage.album.sizes_wh[[row, keeper]]
     may_be_a_frame = footage.is_filmed[row] and (sizes[0] == sizes[1]).all()

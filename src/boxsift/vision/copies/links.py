@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from boxsift.vision.copies.poses import Poses
 
 SAME_VIEW = 0.62  # unrelated pictures stay below this `view`
+COPY_CORRELATION = 0.75  # copies stay above it
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from boxsift.vision.copies.thumbnails import SIDE
 _PROMISING = 0.45  # correlation at half size, below which a pair is dropped
 _LEAST_OVERLAP = 0.3
 _CELLS = 8  # along each side
-_FEWEST_CELLS, _FEWEST_TEXTURED_CELLS = 4, 8
+_FEWEST_CELLS, _FEWEST_TEXTURED_CELLS = 4, 12
 _STEPS_PER_UNIT = 24  # of relief, as it is stored in bytes
 _CHUNK = 128
 
@@ -74,7 +74,8 @@ class Matcher:
 
         cells, textured = _agreeing_cells(first * shared, second * shared)
         # Any one shape on a plain ground can be stretched to fit another.
-        is_telling = (displacement(poses) < 0.02) | (textured >= _FEWEST_TEXTURED_CELLS)
+        is_telling = (displacement(poses) < 0.02) & (correlation > 0.9)
+        is_telling |= textured >= _FEWEST_TEXTURED_CELLS
         is_telling &= (cells >= _FEWEST_CELLS) & (shared.mean((1, 2)) >= _LEAST_OVERLAP)
         is_telling &= np.abs(np.linalg.det(poses)) >= _LEAST_OVERLAP
         return Links(pairs, view.clip(max=1), correlation, poses).take(is_telling & (view > 0.4))
