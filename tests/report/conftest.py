@@ -1,5 +1,7 @@
-"""Made-up datasets and results."""
+"""Made-up datasets and results, and a browser."""
 
+import shutil
+from contextlib import contextmanager
 from itertools import cycle
 from types import SimpleNamespace
 
@@ -62,7 +64,9 @@ def dataset(root, values, *, classes=("car", "bus"), size=(200, 100), problems=(
 
 
 def page(data, found, title="Cars", skipped=""):
-    return study_page(data, count(data), found, title=title, skipped=skipped)
+    advice = [("relevance", text) for text in found.advice()] if found else []
+    skipped = {"relevance": skipped} if skipped else {}
+    return study_page(data, count(data), found, title=title, skipped=skipped, advice=advice)
 
 
 def every_verdict(root):
@@ -119,3 +123,29 @@ def made():
         effect=effect, finding=finding, relevance=relevance, dataset=dataset, page=page,
         every_verdict=every_verdict, crowded=crowded, MARKUP=MARKUP,
     )  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def visit(tmp_path_factory):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("there is no chromium on PATH")
+
+    @contextmanager
+    def opened(html):
+        file = tmp_path_factory.mktemp("page") / "report.html"
+        file.write_text(html, encoding="utf-8")
+        tab, requests, errors = browser.new_page(), [], []
+        tab.on("request", lambda request: requests.append(request.url))
+        for event in ("console", "pageerror", "dialog"):
+            tab.on(event, lambda message: errors.append(message))
+        tab.goto(file.as_uri())
+        yield tab
+        tab.close()
+        assert [url for url in requests if not url.startswith("data:")] == [file.as_uri()]
+        assert errors == []
+
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=chromium)
+        yield opened
+        browser.close()

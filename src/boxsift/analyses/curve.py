@@ -13,10 +13,12 @@ from boxsift.analyses.result import Result, Table
 from boxsift.analyses.saving import claim_folder, save_results
 from boxsift.analyses.stats import problem_tables
 from boxsift.analyses.subsets.scoring import (
+    MOST_SCORED,
     check_seed,
     difference,
     first_of,
     learned_nothing,
+    room_for,
     scored_classes,
     trial,
 )
@@ -32,7 +34,7 @@ from boxsift.sampling.folds import group_folds
 from boxsift.statistics.effects import Effect
 
 Verdict = Literal["more data helps", "levelled off", "inconclusive"]
-REPEATS, HALVINGS, SMALLEST_SET = 5, 3, 8
+REPEATS, HALVINGS, SMALLEST_SET, USUAL_MOST = 5, 3, 8, 5000
 _FEWEST_TO_SCORE = 200  # images; with a smaller val, folds over everything say more
 
 
@@ -137,7 +139,7 @@ class Curve(Result):
 def curve(
     data: Dataset | str | PathLike[str],
     *,
-    most: int = 5000,
+    most: int | None = None,
     margin: float = 0.01,
     seed: int = 0,
     trainer: str | None = None,
@@ -147,7 +149,7 @@ def curve(
     out: str | PathLike[str] | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Curve:
-    """Train on all the training images, up to `most`, and on a half, a quarter and an eighth.
+    """Train on all the training images, up to `most` (5,000), and on a half, quarter and eighth.
 
     The verdict rests on the gain from the last doubling. One that is surely under `margin`, in AP50
     from 0 to 1, is "levelled off". `out` is a folder for `results.json`.
@@ -156,7 +158,7 @@ def curve(
     'more data helps'
     """
     check_seed(seed)
-    if most < 2 * SMALLEST_SET:
+    if most is not None and most < 2 * SMALLEST_SET:
         raise BoxsiftError(f"--most is {most}; it must be {2 * SMALLEST_SET} or more.")
     if not 0 < margin < 1:
         raise BoxsiftError(f"--margin is {margin}; give AP50 from 0 to 1: one point is 0.01 or 1%.")
@@ -169,10 +171,15 @@ def curve(
     lab = Lab(
         album, suited_to=roles.usable, trainer=trainer, backbone=backbone, size=size, device=device
     )
-    val = clean_val(album, roles)
+    val, room = clean_val(album, roles), room_for(lab, np.flatnonzero(roles.usable))
+    most = most or min(USUAL_MOST, room)
     if val is not None and val.sum() >= _FEWEST_TO_SCORE:
+        most_scored = min(MOST_SCORED, room // 2)
         available, rows = int(roles.train.sum()), first_of(album, np.flatnonzero(roles.train), most)
-        pools, scored = [rows] * REPEATS, [first_of(album, np.flatnonzero(val))] * REPEATS
+        pools, scored = (
+            [rows] * REPEATS,
+            [first_of(album, np.flatnonzero(val), most_scored)] * REPEATS,
+        )
     else:
         val, available = None, int(roles.usable.sum())
         rows = first_of(album, np.flatnonzero(roles.usable), most * REPEATS // (REPEATS - 1))

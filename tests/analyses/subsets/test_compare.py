@@ -96,7 +96,8 @@ def test_ap50_and_ap_by_size():
     "text",
     [
         "images/clip0002-1.jpg\nimages/clip0000-0.jpg\n",
-        "\ufeffMy picks\r\n\r\n'C:\\data\\images\\CLIP0002-1.JPG'\r\n# good\r\n./clip0000-0\r\nclip0002-1",
+        "\ufeffMy picks\r\n\r\n'C:\\data\\images\\CLIP0002-1.JPG'\r\n"
+        "# good\r\n./clip0000-0\r\nclip0002-1",
         "Picks;\nscore;File name\n0,9;clip0002-1.jpg\n;\n0,8;clip0000-0.jpg\n",
         "1,clip0002-1.jpg\n2,clip0000-0.jpg\n",
         "image,,\nclip0002-1.jpg,,\nimage,,\nclip0000-0.jpg,,\n",

@@ -10,7 +10,8 @@ from PIL import Image
 
 import boxsift
 from boxsift import BoxsiftError
-from boxsift.analyses.picking import check, clarity
+from boxsift.analyses.picking import check
+from boxsift.analyses.subsets import scoring
 from boxsift.cli import main
 from boxsift.experiments.lab import Lab
 from boxsift.statistics.effects import Effect
@@ -85,13 +86,12 @@ def test_a_random_rival_costs_no_more():
 
 
 def test_a_large_pool_is_reviewed_and_checked_in_part(parted, monkeypatch):
-    monkeypatch.setattr(clarity, "_MOST_PIXELS", 30 * 192 * 128)
-    monkeypatch.setattr(check, "MOST_TRAINED", 10)
+    monkeypatch.setattr(scoring, "_HALF_THE_CACHE", 80 * 192 * 128)
     mapped, maps = set(), Lab.maps
     monkeypatch.setattr(Lab, "maps", lambda lab, rows: mapped.update(rows) or maps(lab, rows))
-    found = boxsift.pick(parted, budget=50)
-    assert len(set(found.images)) == 50
-    assert len(mapped) <= 30 + 50 + 40 + 60
+    found = boxsift.pick(parted, budget=90)
+    assert len(set(found.images)) == 90
+    assert len(mapped) <= 2 * 80
     assert "samples of 10" in found.method()
 
 

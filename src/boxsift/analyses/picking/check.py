@@ -6,9 +6,11 @@ from typing import Any, Literal
 import numpy as np
 
 from boxsift.analyses.subsets.scoring import (
+    MOST_SCORED,
     difference,
     first_of,
     learned_nothing,
+    room_for,
     scored_classes,
     trial,
 )
@@ -17,7 +19,7 @@ from boxsift.experiments.lab import Lab
 from boxsift.statistics.effects import LEVEL, Effect
 
 Verdict = Literal["beats random", "worse than random", "inconclusive", "not checked"]
-REPEATS, MOST_TRAINED = 5, 2000
+REPEATS, MOST_TRAINED = 5, 1500
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,14 @@ def against_random(
     lab: Lab, picks: Rows, pool: Rows, costs: Rows, validation: Rows, scored_on: str, seed: int
 ) -> Check | None:
     """None if `validation` holds too little to give an interval."""
-    validation, random = first_of(lab.album, validation), np.random.default_rng([seed, 2])
-    size, trials = min(len(picks), MOST_TRAINED), []
+    most, most_scored, room = MOST_TRAINED, MOST_SCORED, room_for(lab, pool)
+    if len(pool) + len(validation) > room:  # the feature maps must fit beside the picker's
+        most, most_scored = min(most, room // 8), min(most_scored, room // 4)
+    validation, size = first_of(lab.album, validation, most_scored), min(len(picks), most)
     if not (classes := scored_classes(lab, pool, size, validation)):
         return None
-    # Random sets of a large pool come from one part of it, to bound the feature maps.
-    pool = first_of(lab.album, pool, 4 * MOST_TRAINED)
+    picks, pool = (first_of(lab.album, rows, 3 * most) for rows in (picks, pool))
+    random, trials = np.random.default_rng([seed, 2]), []
     for repeat in range(REPEATS):
         own = random.permutation(picks)[:size]
         rival = random_within(pool, costs, int(costs[own].sum()), random)

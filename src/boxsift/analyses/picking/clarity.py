@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxsift.analyses.auditing.overlaps import greatest, overlaps
-from boxsift.analyses.subsets.scoring import first_of
+from boxsift.analyses.subsets.scoring import first_of, room_for
 from boxsift.analyses.subsets.sides import Rows
 from boxsift.boxes import Detections, Truth
 from boxsift.experiments.lab import Lab
@@ -19,13 +19,12 @@ _MOST_TRAINED, _EFFORT = 1500, 2.0
 _LEAST, _MOST = 0.05, 3.0  # times an ordinary box of its class
 _NOISE = 0.005  # a class with scores as low as this was not learned, so its boxes count alike
 _LOWEST_GUESS, _MOST_SCALED = 0.1, 20
-# Feature maps are the cost: of 640 x 360 images, 19,000 take half of the cache's usual cap.
-_USUALLY_REVIEWED, _REVIEWED_PER_PICK, _MOST_PIXELS = 6000, 3, 19_000 * 640 * 360
+_REVIEWED_PER_PICK, _REVIEWED_RANGE = 3, (6000, 18_000)
 
 
 def how_many_to_review(lab: Lab, rows: Rows, picks: int) -> int:
-    fitting = int(_MOST_PIXELS / lab.input_sizes_wh[rows].prod(axis=1).mean())
-    return min(len(rows), fitting, max(_USUALLY_REVIEWED, _REVIEWED_PER_PICK * picks))
+    wanted = int(np.clip(_REVIEWED_PER_PICK * picks, *_REVIEWED_RANGE))
+    return min(len(rows), room_for(lab, rows), wanted)
 
 
 def clarity(lab: Lab, objects: Truth, reviewed: Rows, seed: int) -> NDArray[np.float64]:

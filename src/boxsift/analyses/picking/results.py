@@ -99,7 +99,9 @@ class Pick(Result):
         gain = f"{points(effect.effect)} points of AP50 ({interval(effect)})"
         if self.check.training_images < len(self.images):
             gain += f", in samples of {self.check.training_images:,}"
-        budget = f"For a budget of {self.budget:,} {self.unit}"
+        budget = (
+            f"For a budget of {counted(self.budget, 'box' if self.unit == 'boxes' else 'image')}"
+        )
         if self.verdict == "beats random":
             return [f"{budget}, train on the {picks}: they beat random sets by {gain}."]
         if self.verdict == "worse than random":

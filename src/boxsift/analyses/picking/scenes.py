@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from boxsift.analyses.subsets.scoring import first_of
 from boxsift.analyses.subsets.sides import Rows
 from boxsift.experiments.album import Album
-from boxsift.experiments.groups import Ties
 from boxsift.statistics.grouping import cluster_centres, principal_axes
+from boxsift.vision.copies.links import COPY_CORRELATION, SAME_VIEW
 
 _KINDS = (8, 24)  # two ways to cut, so that no one boundary matters much
 _IMAGES_PER_KIND, _MOST_FITTED, _AXES = 10, 3000, 32
@@ -33,11 +33,12 @@ def picture_numbers(album: Album) -> Rows:
     """Equal for identical files, and for near copies, such as a picture and a smaller one of it."""
     from scipy.cluster.hierarchy import DisjointSet
 
-    ties, file = Ties.of(album.dataset, album.pictures), album.pictures.of_row
-    pairs = file[ties.pixels[: ties.near_copies]]
+    links = album.pictures.links
+    links = links.take((links.view >= SAME_VIEW) & (links.correlation >= COPY_CORRELATION))
+    pairs = links.pairs[np.argsort(-links.correlation, kind="stable")]
     sets, numbers = DisjointSet(np.unique(pairs).tolist()), np.arange(len(album.pictures))
     for one, other in pairs.tolist():
         if sets.subset_size(one) + sets.subset_size(other) <= _LONGEST_RUN:
             sets.merge(one, other)
     numbers[list(sets)] = [sets[each] for each in sets]
-    return numbers[file]
+    return numbers[album.pictures.of_row]

@@ -17,6 +17,7 @@ from boxsift.experiments.trial import Trial
 from boxsift.statistics.effects import Effect
 
 MOST_SCORED = 2000  # images
+_HALF_THE_CACHE = 18_000 * 640 * 360  # input pixels
 # At its usual effort the probe still gains from more steps, which would favour larger sets.
 _CONVERGED = {"probe": 3.0}
 # A class is scored if it has this many boxes in a random training set, and among the scored
@@ -38,6 +39,11 @@ def trial(lab: Lab, train: Rows, validation: Rows, seed: int, repeat: int) -> Tr
 def first_of(album: Album, rows: Rows, most: int = MOST_SCORED) -> Rows:
     """At most so many, ascending: as if by lot, but the same in every run."""
     return np.sort(album.order[np.isin(album.order, rows)][:most])
+
+
+def room_for(lab: Lab, rows: Rows) -> int:
+    """How many images like these have feature maps that take half of the cache's usual cap."""
+    return int(_HALF_THE_CACHE / lab.input_sizes_wh[rows].prod(axis=1).mean())
 
 
 def scored_classes(lab: Lab, pool: Rows, size: int, validation: Rows) -> list[int]:

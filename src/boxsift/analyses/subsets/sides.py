@@ -29,7 +29,7 @@ class Roles:
 
     @classmethod
     def of(cls, dataset: Dataset, named: str | None, own: Mask | None = None) -> Self:
-        """`named` is the option `split`. Images that are not `own`, such as a target's, get none."""
+        """`named` is the option `split`. A target's images are not `own`, and get no role."""
         own = np.ones(len(dataset), bool) if own is None else own
         split = dataset.images["split"]
         test = own & split.eq_missing("test").to_numpy() & (named is None)

@@ -1,7 +1,7 @@
 """Ways to draw a training set. Each is a module here with two names.
 
-`TITLE` is what people read. `sample(stock, candidates, size, random)` gives exactly `size` different
-rows of `candidates`, which number at least that.
+`TITLE` is what people read. `sample(stock, candidates, size, random)` gives exactly `size`
+different rows of `candidates`, which number at least that.
 """
 
 from importlib import import_module
