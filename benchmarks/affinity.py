@@ -21,6 +21,7 @@ import os
 import sys
 import tempfile
 import time
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -109,14 +110,19 @@ def own(pool, options):
         joined, ids = with_target(pool, target)
         is_target, names = in_target(joined, ids), sources_of(joined)
         lab, trains = Lab(joined, suited_to=~is_target), np.r_[~held, np.zeros(len(ids), bool)]
+        # The parts would all get the same detector, so they are one target, counted apart.
+        found = inquire(bench_of(lab, names, trains, is_target, options))
+        source_of = dict(target.images.select("image", "source").iter_rows())
         for name in np.unique(names):
-            found = inquire(bench_of(lab, names, trains, is_target & (names == name), options))
-            first, second = found.sources[:2]
-            is_met &= first.name == name and (name != THERMAL or first.share.value >= 0.9)
+            boxes = [box for box in found.detections if source_of[box.image] == name]
+            boxes = [box for box in boxes if box.outcome != "false alarm"]
+            votes = Counter(box.source for box in boxes if box.source)
+            shares = {source: count / votes.total() for source, count in votes.most_common(2)}
+            is_met &= next(iter(shares)) == name and (name != THERMAL or shares[name] >= 0.9)
             print(
-                f"{how:11} {name:20} {found.target_images:4} images  first {first.name} "
-                f"{first.share.as_percent()}, then {second.name} {second.share.value:.0%}; "
-                f"unfamiliar {found.unfamiliar_share.value:.0%}",
+                f"{how:11} {name:20} {votes.total():5} detections:",
+                ", ".join(f"{source} {share:.0%}" for source, share in shares.items()),
+                f"| unfamiliar {np.mean([box.is_unfamiliar for box in boxes]):.0%}",
                 flush=True,
             )
     return is_met

@@ -19,7 +19,7 @@ from boxsift.analyses.sources.results import Affinity, Findings, Settings
 from boxsift.analyses.targets import TARGET_IMAGE, held_apart, in_target, with_target
 from boxsift.boxes import Detections
 from boxsift.dataset.model import Dataset
-from boxsift.errors import BoxsiftError
+from boxsift.errors import BoxsiftError, TooLittleError
 from boxsift.experiments.album import Album
 from boxsift.experiments.images import stable_order
 from boxsift.experiments.lab import Lab, LabOptions
@@ -106,7 +106,7 @@ def source_names(pool: Dataset, by: str) -> pl.Series:
     spelt = [name for name in pool.attributes if name.casefold() == by.strip().casefold()]
     if by == SOURCE and not spelt:
         others = f", or name one of {', '.join(pool.attributes)} with --by" * bool(pool.attributes)
-        raise BoxsiftError(
+        raise TooLittleError(
             f"{pool.root} has no attribute `source`, so it is not a pool. Merge your datasets with "
             f"`boxsift pool NAME=DATA…`{others}."
         )
@@ -118,12 +118,12 @@ def _check_sources(names: pl.Series, root: Path, by: str) -> None:
     count = names.n_unique()
     if count < 2:
         has = f"only one {by}, {names[0]!r}," if count else "no images outside a test split"
-        raise BoxsiftError(
+        raise TooLittleError(
             f"{root} has {has} to train on, so there is nothing to choose between. Pool two or "
             "more datasets, or name another attribute with --by."
         )
     if count > MOST_SOURCES:
-        raise BoxsiftError(
+        raise TooLittleError(
             f"{root}: `{by}` has {count:,} values, and affinity compares up to {MOST_SOURCES}. "
             "Choose some with --where, or name a coarser attribute with --by."
         )

@@ -42,7 +42,7 @@ def test_the_search_stops_at_the_first_set_that_holds(worth, kept):
         (0.5, (-0.005, -0.015, 0.005), "holds", ["a"], "-0.5 (-1.5 to +0.5)"),
         (0.5, (-0.005, -0.04, 0.03), "inconclusive", ["a"], "not confirmed"),
         (0.5, (0.01, None, None), "inconclusive", ["a"], "an interval needs 5"),
-        (0.5, (-0.05, -0.08, -0.02), "fails", ["a", "b"], "confirmation failed"),
+        (0.5, (-0.05, -0.12, 0.02), "fails", ["a", "b"], "confirmation failed"),
         (0.5, None, "keep all", ["a", "b"], "No smaller set"),
         (0.01, (0, -0.01, 0.01), "inconclusive", ["a", "b"], "only 1.0 points"),
     ],

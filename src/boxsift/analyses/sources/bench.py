@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from boxsift.analyses.sources.results import Settings
 from boxsift.boxes import Attributed, Truth
-from boxsift.errors import BoxsiftError
+from boxsift.errors import TooLittleError
 from boxsift.experiments.lab import Lab
 from boxsift.experiments.trainers.probe import usual_length
 from boxsift.experiments.trial import Trial
@@ -33,7 +33,7 @@ class Bench:
         self.images = np.bincount(numbers)
         self.boxes = np.bincount(self.source[self.objects(pool).image], minlength=len(names))
         if np.count_nonzero(self.boxes) < 2:
-            raise BoxsiftError(
+            raise TooLittleError(
                 f"{lab.dataset.root}: fewer than two values of `{settings.by}` have boxes to train "
                 "on, outside any test split and apart from the target, so there is nothing to "
                 "choose between."

@@ -20,13 +20,13 @@ Vectors = NDArray[np.float32]
 NEIGHBOURS = 3
 _MOST_BOXES, _MOST_HELD_OUT = 30_000, 300  # compared with, in all; calibrated on, of each source
 _TILES = np.array([[x, y, x + 1, y + 1] for x in range(4) for y in range(4)]) / 4
-_FARTHEST, _AT_ONCE = 2, 256
+_FARTHEST, _AT_ONCE = 1e6, 256
 
 
 class Nearness(NamedTuple):
     bank: Boxes  # training boxes
     nearest: NDArray[np.int64]  # boxes x neighbours: places in `bank`, the nearest first
-    distances: Vectors  # of the same shape; from 0 to 2
+    distances: Vectors  # of the same shape
     threshold: float  # on the mean of a box's distances
 
 
@@ -38,9 +38,10 @@ def nearness(bench: Bench, boxes: Boxes) -> Nearness:
         _some_of_each(bench.source[bank.image], _MOST_BOXES // len(bench.names), random)
     )
     with describer(bench.lab, np.union1d(bank.image, boxes.image)) as describe:
-        known, asked = (
-            _vectors(describe, each, bench.lab.album.sizes_wh) for each in (bank, boxes)
-        )
+        both = [_vectors(describe, each, bench.lab.album.sizes_wh) for each in (bank, boxes)]
+    # Scenes are measured against the pool's own variety: by angle, a uniform pool's would be noise.
+    spread = np.sqrt(both[0][1].var(axis=0).sum()).clip(1e-3)
+    known, asked = (np.hstack([objects, scenes / spread]) for objects, scenes in both)
 
     source, group = bench.source[bank.image], bench.groups[bank.image]
     # Holding out a source's only group would measure how far it is from the other sources.
@@ -64,15 +65,15 @@ def _some_of_each(
 
 def _vectors(
     describe: Callable[[Boxes], Vectors], boxes: Boxes, sizes_wh: NDArray[np.integer]
-) -> Vectors:
-    """The product of two is the mean of two cosines: of the boxes, and of their whole images."""
+) -> tuple[Vectors, Vectors]:
+    """For each box, the direction of its own features, and the mean features of its image."""
     objects = describe(boxes)
     images, place = np.unique(boxes.image, return_inverse=True)
     scenes = np.zeros((len(images), objects.shape[1]), np.float32)
     for tile in _TILES:
         scenes += describe(Boxes(images, images, np.tile(sizes_wh[images], 2) * tile))
-    units = [v / np.linalg.norm(v, axis=1, keepdims=True).clip(1e-6) for v in (objects, scenes)]
-    return np.hstack([units[0], units[1][place]]) / np.float32(np.sqrt(2))
+    lengths = np.linalg.norm(objects, axis=1, keepdims=True).clip(1e-6)
+    return objects / lengths, scenes[place] / len(_TILES)
 
 
 def _nearest(
@@ -81,13 +82,14 @@ def _nearest(
     """With the `groups` of both, no box is a neighbour of one in its own group."""
     shape = len(asked), min(NEIGHBOURS, len(known))
     nearest, distances = np.empty(shape, np.int64), np.empty(shape, np.float32)
+    squares = (known**2).sum(axis=1)
     for start in range(0, len(asked), _AT_ONCE):
         part = slice(start, start + _AT_ONCE)
-        table = 1 - asked[part] @ known.T
+        table = (asked[part] ** 2).sum(axis=1, keepdims=True) + squares - 2 * asked[part] @ known.T
         if groups:
             table[groups[0][part, None] == groups[1]] = _FARTHEST
         for rank in range(shape[1]):  # for so few, this beats a partition
             nearest[part, rank] = best = table.argmin(axis=1)
             at = np.arange(len(table)), best
             distances[part, rank], table[at] = table[at].clip(0), np.inf
-    return nearest, distances
+    return nearest, np.sqrt(distances)

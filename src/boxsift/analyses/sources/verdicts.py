@@ -35,7 +35,7 @@ def by_shares(sources: list[Source], why: str) -> Decision:
 
 
 def by_trials(confirmation: Confirmation, margin: float) -> Decision:
-    """A choice that is shown to lose accuracy is not kept."""
+    """A choice that loses more than the margin on fresh images is not kept."""
     full, kept = confirmation.arm("full"), confirmation.arm("kept")
     assert full is not None
     assert kept is not None
@@ -54,7 +54,7 @@ def by_trials(confirmation: Confirmation, margin: float) -> Decision:
     figures = f"AP50 changes by {loss.as_points()} points on images that had no say in the choice"
     if loss.low is not None and loss.low >= -margin:
         return Decision(kept.sources, "holds", f"With those alone, {figures}.")
-    if loss.value < -margin and (loss.high is None or loss.high < 0):
+    if loss.value < -margin:
         said = f"The confirmation failed. With only {listed(kept.sources)}, {figures}."
         return Decision(full.sources, "fails", said)
     if loss.low is None:
