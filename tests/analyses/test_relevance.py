@@ -212,6 +212,15 @@ def test_the_advice_is_the_largest_effects_with_their_intervals(night):
     assert [line.split()[0] for line in others.advice()] == ["Check", "Do"]
 
 
+def test_an_open_answer_from_few_groups_says_so(night):
+    own = Effect(0.02, -0.05, 0.09, 0.5, 0.32, 0.3)
+    for groups, is_few in ((8, True), (80, False)):
+        measurement = replace(night.results[0].measurement, own=own, groups=groups)
+        result = replace(night, results=judge({Question("a", "b", 90): measurement}, 0.01))
+        assert ("only 8 groups" in result.results[0].note) == is_few
+        assert ["more than 8 groups" in line for line in result.advice()] == [True] * is_few
+
+
 def test_nothing_to_measure_or_no_boxes_say_so(dataset):
     with pytest.raises(BoxsiftError, match=r"--attributes FILE\.csv.*need 80 images"):
         boxsift.relevance(replace(dataset.filter(ROW < 50), attributes=()))

@@ -31,7 +31,7 @@ def with_columns(dataset, *attributes, **columns):
 def test_night_differs_and_a_placebo_does_not(result):
     verdicts = {look.value: look.verdict for look in result.results}
     assert verdicts == {"day": "differs", "night": "differs"} | dict.fromkeys(
-        ["heads", "tails"], "not shown"
+        ["heads", "tails"], "inconclusive"
     )
     found = result.results[0].difference
     assert found.chance < 1 < found.low < found.distance < found.high
@@ -53,7 +53,7 @@ def test_what_only_goes_with_night_does_not_differ(dataset):
         data = with_columns(dataset, *attributes, clear=weather)
         return boxsift.contrast(data, by="clear=true").results[0].verdict
 
-    assert (verdict("clear"), verdict("clear", "condition")) == ("differs", "not shown")
+    assert (verdict("clear"), verdict("clear", "condition")) == ("differs", "inconclusive")
 
 
 @pytest.mark.parametrize(

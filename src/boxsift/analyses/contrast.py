@@ -12,7 +12,7 @@ from boxsift.analyses.contrasting.results import Contrast, Look, Map, Verdict, b
 from boxsift.analyses.domains.questions import Agenda, Question, worth_reading
 from boxsift.analyses.measured import kind_of
 from boxsift.dataset.model import Dataset
-from boxsift.errors import BoxsiftError
+from boxsift.errors import TooLittleError
 from boxsift.experiments.album import Album
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.experiments.embeddings import embeddings
@@ -40,7 +40,7 @@ class Space:
         vectors = embeddings(album, backbone=backbone, device=device)
         axes, explained = principal_axes(vectors[album.order[:_MOST_FITTED]], _SCREE)
         if len(explained) < 2:
-            raise BoxsiftError(
+            raise TooLittleError(
                 f"{album.dataset.root} has under three different images: too few to compare."
             )
         return cls(vectors @ axes[:, : max(2, knee(explained))], explained, album.groups)
@@ -55,7 +55,7 @@ class Space:
         )
         has_value, needed = column == question.value, large_sample(self.points.shape[1])
         sample, controls = controlled_samples(has_value, others, self.groups, needed, random)
-        look = Look(**vars(question), sample=sample.size, verdict="not shown", controls=controls)
+        look = Look(**vars(question), sample=sample.size, verdict="inconclusive", controls=controls)
         if sample.size < FEWEST_GROUPS:
             needs = f"Needs {FEWEST_GROUPS} groups with it and without, and has {sample.size}."
             return replace(look, verdict="too few images", note=needs)
@@ -111,6 +111,6 @@ def _judged(looks: list[Look], dataset: Dataset) -> list[Look]:
         elif look.difference:
             p_values[at] = look.difference.p
     for at, corrected in zip(p_values, holm(list(p_values.values())), strict=True):
-        verdict: Verdict = "differs" if corrected < 1 - LEVEL else "not shown"
+        verdict: Verdict = "differs" if corrected < 1 - LEVEL else "inconclusive"
         judged[at] = replace(looks[at], verdict=verdict, corrected_p=corrected)
     return judged

@@ -17,7 +17,7 @@ from boxsift.analyses.splitting.tallies import Tallies
 from boxsift.analyses.splitting.writing import write_split
 from boxsift.dataset.model import Dataset, Problem
 from boxsift.dataset.problems import counted
-from boxsift.errors import BoxsiftError
+from boxsift.errors import BoxsiftError, TooLittleError
 from boxsift.experiments.album import Album
 from boxsift.files import atomic_folder
 from boxsift.formats.loading import ReadOptions, load
@@ -99,7 +99,7 @@ def _divide(
     free, guarded, listed = (column.to_numpy() for column in marks)
     if not free.any():
         cause = f"holds only a test split. {_RESPLIT}" if guarded.any() else "has no images."
-        raise BoxsiftError(f"Nothing to split: with these options, {dataset.root} {cause}")
+        raise TooLittleError(f"Nothing to split: with these options, {dataset.root} {cause}")
     has_pixels = pixels and any(path.is_file() for path in dataset.paths())
     groups, problems = _seen_groups(dataset) if has_pixels else (dataset.group_codes(), ())
     is_tied = free & np.isin(groups, groups[guarded])
@@ -123,7 +123,7 @@ def _divide(
         cure = ". Ask for fewer parts, or add images from other places or videos."
         if is_tied.any():
             cure = f" apart from those in its test split. {_RESPLIT}"
-        raise BoxsiftError(
+        raise TooLittleError(
             f"{dataset.root}: {len(wanted)} parts need {len(wanted)} groups of images, and it has "
             f"{found}{cure}"
         )

@@ -45,7 +45,11 @@ def contrast_section(
     ranked = sorted(range(len(tested)), key=lambda at: by_distance(tested[at][0]))
     rows = [tested[at] for at in sorted(ranked[:MOST_ROWS])]
     reach = max([1.0, *(look.difference.high for look, _ in rows if look.difference)])
-    ticks = [float(tick) for tick in MaxNLocator(5).tick_values(0, reach) if tick <= reach]
+    ticks = [
+        float(tick)
+        for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, reach)
+        if tick <= reach
+    ]
     return section(
         "contrast",
         "What looks different",

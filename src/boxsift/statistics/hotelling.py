@@ -70,14 +70,16 @@ def hotelling(
             random.permuted(block, axis=1, out=block)
         return t2_of(sides)
 
-    def distance(t2: float) -> float:
-        unbiased = (count - variables - 3) / (count - 2) * t2 - variables
-        return float(np.sqrt(max(0, unbiased) / weight))
-
     t2 = float(t2_of(is_first))
     starts = range(0, permutations, _PERMUTATIONS_AT_ONCE)
     null = np.concatenate([permuted(min(_PERMUTATIONS_AT_ONCE, permutations - s)) for s in starts])
     p = (1 + int((null >= t2 * (1 - 1e-9)).sum())) / (1 + permutations)
+
+    def distance(t2: float) -> float:
+        shrink = max(0, count - variables - 3) / (count - 2)
+        noise = min(variables, shrink * null.mean())  # pairs have less than independent points
+        return float(np.sqrt(max(0, shrink * t2 - noise) / weight))
+
     low, high = (float(np.sqrt(end / weight)) for end in _noncentralities(t2, count, variables))
     found = distance(t2)
     return Difference(

@@ -15,7 +15,7 @@ from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Problem
 from boxsift.statistics.hotelling import Difference
 
-Verdict = Literal["differs", "not shown", "by construction", "too few images"]
+Verdict = Literal["differs", "inconclusive", "by construction", "too few images"]
 _UNTESTED_SHOWN = 12
 
 

@@ -123,6 +123,7 @@ class Experiment:
             pairs=len(self._twins),
             training_images=self._size,
             scored_images=len(np.unique(place[own])),
+            groups=len(np.unique(self._groups[self._has_value])),
             strata=[self._names[index] for index in self._strata[1]],
         )
 

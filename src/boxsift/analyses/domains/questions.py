@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from boxsift.analyses.conditions import conditions, images_by_condition
 from boxsift.analyses.measured import MEASURES, measure, name_for
 from boxsift.dataset.model import Dataset
-from boxsift.errors import BoxsiftError
+from boxsift.errors import BoxsiftError, TooLittleError
 from boxsift.experiments.images import stable_order
 
 # A large dataset has far more images than the trials use. Leaving the rest unread keeps the time
@@ -87,7 +87,7 @@ def agenda_for(
             raise BoxsiftError(f"--by {text}: it cannot be measured, because {left_out[name]}.")
     if not dataset.attributes:
         reasons = "; ".join(dict.fromkeys(left_out.values()))
-        raise BoxsiftError(f"{dataset.root}: {NO_ATTRIBUTES} None could be measured: {reasons}.")
+        raise TooLittleError(f"{dataset.root}: {NO_ATTRIBUTES} None could be measured: {reasons}.")
     columns = {name: conditions(dataset, name) for name in dataset.attributes}
     asked = questions(columns, [*texts, *dataset.measured] if texts and measured else texts)
     return Agenda(dataset, columns, asked, left_out)
@@ -102,7 +102,7 @@ def questions(columns: dict[str, pl.Series], by: str | Sequence[str] | None) -> 
         values = [_spelt(value, list(counts), text, f"value of {attribute}")] if value else counts
         asked += [Question(attribute, each, counts[each]) for each in values]
     if not asked:
-        raise BoxsiftError("No image has a value for the attributes to test.")
+        raise TooLittleError("No image has a value for the attributes to test.")
     return list(dict.fromkeys(asked))
 
 

@@ -11,6 +11,7 @@ from boxsift.statistics.effects import Effect
 
 Verdict = Literal["helps", "harms", "no effect", "inconclusive", "too few images"]
 _UNTESTED_SHOWN, _MOST_ADVISED = 12, 3
+_MANY_GROUPS = 25
 _SENTENCES: dict[Action, str] = {
     "collect": "Collect more images with {}, which are rare: training on them changes AP50 by {}.",
     "keep": "Keep the images with {} in any subset: training on them changes AP50 by {}.",
@@ -58,6 +59,12 @@ class Measurement:
     training_images: int  # in each arm
     scored_images: int  # distinct images behind `own`
     strata: list[str]  # the attributes that the sample was stratified by
+    groups: int | None = None  # that the value's images come from
+
+    @property
+    def has_few_groups(self) -> bool:
+        """So few that they, more than the noise of training, keep the interval wide."""
+        return self.groups is not None and self.groups < _MANY_GROUPS
 
 
 @dataclass(frozen=True)
@@ -116,6 +123,14 @@ class Relevance(Result):
             advice.append(
                 f"Do not seek out {' or '.join(replaceable[:_MOST_ADVISED])}: other images do as "
                 f"well, to within ±{100 * self.settings.margin:g} in points of AP50."
+            )
+        tested = [f.measurement for f in self.results if f.measurement]
+        is_open = all(f.verdict in ("inconclusive", "too few images") for f in self.results)
+        if is_open and tested and all(each.has_few_groups for each in tested):
+            most = max(each.groups or 0 for each in tested)
+            advice.append(
+                "Add images from other places or videos before you choose among conditions: none "
+                f"has images from more than {most} groups, too few to show what it is worth."
             )
         return advice[:_MOST_ADVISED]
 

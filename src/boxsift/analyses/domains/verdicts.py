@@ -18,6 +18,8 @@ def judge(measured: dict[Question, Measurement], margin: float) -> list[Finding]
             findings.append(too_few(question, f"boxes in {FEWEST_GROUPS} groups"))
             continue
         verdict, note = _verdict(tested[question], corrected[question], margin)
+        if verdict == "inconclusive" and not note and measurement.has_few_groups:
+            note = f"Its images come from only {measurement.groups} groups."
         findings.append(
             Finding(
                 **vars(question),

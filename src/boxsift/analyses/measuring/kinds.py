@@ -78,7 +78,7 @@ def cluster(subject: Subject) -> Measure:
 
 
 def _to_fit(subject: Subject, points: NDArray[np.float64]) -> NDArray[np.int64]:
-    known, order = np.isfinite(points).all(axis=1), stable_order(subject.dataset)
+    known, order = np.isfinite(points.sum(axis=1)), stable_order(subject.dataset)
     subject.require_enough(known)
     return order[(known & subject.deciding)[order]][:_MOST_FITTED]
 
@@ -112,8 +112,9 @@ def _clusters(
     if best is None:
         raise NotMeasurableError(f"the images do not fall into two sets of {fewest:.0f} or more")
     centres, large, middles = best
-    renumbered, codes = np.full(len(centres), -1), np.full(len(points), -1)
-    renumbered[large] = np.arange(len(large))
-    known = np.isfinite(points).all(axis=1)
-    codes[known] = renumbered[vq(points[known], centres)[0]]
-    return codes, middles
+    known, nearest = np.isfinite(points).all(axis=1), np.full(len(points), len(centres))
+    nearest[known] = vq(points[known], centres)[0]
+    by_size = np.argsort(-np.bincount(nearest[subject.deciding])[large], kind="stable")
+    codes = np.full(len(centres) + 1, -1)
+    codes[large[by_size]] = np.arange(len(large))
+    return codes[nearest], middles[by_size]

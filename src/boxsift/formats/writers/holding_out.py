@@ -31,7 +31,8 @@ def hold_out(job: Job) -> tuple[dict[str, str], str]:
     write_texts(job.dataset.root, pl.Series(list(_LISTS.values())), texts)
     return _LISTS, (
         f"{cause}, so data.yaml holds out {counted(int(held.sum()), 'training image')} of "
-        f"{images.height:,} as `val` ({how}). For boxsift their split is unchanged."
+        f"{images.height:,} as `val` ({how}). For boxsift their split is unchanged. "
+        "`boxsift split` makes a balanced val that shares no video or copy with train."
     )
 
 
