@@ -21,7 +21,6 @@ import os
 import sys
 import tempfile
 import time
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -35,8 +34,9 @@ from sklearn.metrics import roc_auc_score
 import boxsift
 from boxsift.analyses.sources.bench import Bench
 from boxsift.analyses.sources.choosing import Half
-from boxsift.analyses.sources.inquiry import inquire
+from boxsift.analyses.sources.inquiry import RUNS, inquire, trusted_in
 from boxsift.analyses.sources.results import Settings
+from boxsift.analyses.sources.shares import proportion, shares, source_counts
 from boxsift.analyses.targets import held_apart, in_target, with_target
 from boxsift.experiments.album import Album
 from boxsift.experiments.lab import Lab
@@ -111,18 +111,21 @@ def own(pool, options):
         is_target, names = in_target(joined, ids), sources_of(joined)
         lab, trains = Lab(joined, suited_to=~is_target), np.r_[~held, np.zeros(len(ids), bool)]
         # The parts would all get the same detector, so they are one target, counted apart.
-        found = inquire(bench_of(lab, names, trains, is_target, options))
+        bench = bench_of(lab, names, trains, is_target, options)
+        boxes = [box for box in inquire(bench).detections if box.outcome != "false alarm"]
+        (runs,) = bench.run([[bench.trial(bench.pool, bench.target, n) for n in range(RUNS)]])
+        runs = trusted_in(bench, runs)
         source_of = dict(target.images.select("image", "source").iter_rows())
-        for name in np.unique(names):
-            boxes = [box for box in found.detections if source_of[box.image] == name]
-            boxes = [box for box in boxes if box.outcome != "false alarm"]
-            votes = Counter(box.source for box in boxes if box.source)
-            shares = {source: count / votes.total() for source, count in votes.most_common(2)}
-            is_met &= next(iter(shares)) == name and (name != THERMAL or shares[name] >= 0.9)
+        for name in bench.names:
+            counts = source_counts(bench, [each.take(names[each.image] == name) for each in runs])
+            first, second = np.argsort(-shares(counts))[:2]
+            share = proportion(counts[..., first], counts.sum(axis=2))
+            is_met &= bench.names[first] == name and (name != THERMAL or share.value >= 0.9)
+            flags = [box.is_unfamiliar for box in boxes if source_of[box.image] == name]
             print(
-                f"{how:11} {name:20} {votes.total():5} detections:",
-                ", ".join(f"{source} {share:.0%}" for source, share in shares.items()),
-                f"| unfamiliar {np.mean([box.is_unfamiliar for box in boxes]):.0%}",
+                f"{how:11} {name:20} {counts.sum() // RUNS:5} detections: {bench.names[first]} "
+                f"{share.as_percent()}, {bench.names[second]} {shares(counts)[second]:.0%}; "
+                f"unfamiliar {np.mean(flags):.0%}",
                 flush=True,
             )
     return is_met

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import boxsift
-from boxsift.analyses.targets import TARGET_IMAGE, held_apart, in_target, with_target
+from boxsift.analyses.targets import TARGET_IMAGE, held_apart, in_target, problems_of, with_target
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.album import Album
 
@@ -67,6 +67,16 @@ def test_a_folder_of_images_is_a_target(whole, tmp_path):
     joined, ids = with_target(rows(whole, 0, 50), tmp_path)
     assert len(ids) == 10
     assert joined.boxes.height == rows(whole, 0, 50).boxes.height
+
+
+def test_an_unreadable_image_is_named_from_the_targets_root(whole, tmp_path):
+    target = elsewhere(rows(whole, 50, 60), tmp_path)
+    target.paths()[0].write_bytes(b"")
+    joined, _ = with_target(rows(whole, 0, 50), target)
+    assert (
+        problems_of(Album(joined).dataset, target)[-1].file
+        == f"target: {target.images[0, 'image']}"
+    )
 
 
 def test_a_cache_inside_the_target_is_refused(whole, tmp_path, empty_cache):

@@ -16,7 +16,7 @@ from boxsift.analyses.sources.bench import Bench
 from boxsift.analyses.sources.inquiry import inquire
 from boxsift.analyses.sources.predictions import read_predictions
 from boxsift.analyses.sources.results import Affinity, Findings, Settings
-from boxsift.analyses.targets import TARGET_IMAGE, held_apart, in_target, with_target
+from boxsift.analyses.targets import TARGET_IMAGE, held_apart, in_target, problems_of, with_target
 from boxsift.boxes import Detections
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError, TooLittleError
@@ -96,8 +96,8 @@ def measure_affinity(
         trials_run=lab.trials_run,
         target_root=whole.root,
         predictions=None if predictions is None else Path(predictions).name,
-        notes=(*sides.notes, *notes, *_cautions(findings, confidence)),
-        problems=(*(aligned.problems if aligned else ()), *album.dataset.problems),
+        notes=(*sides.notes, *notes, *_cautions(findings, bench)),
+        problems=(*(aligned.problems if aligned else ()), *problems_of(album.dataset, whole)),
     )
 
 
@@ -161,15 +161,15 @@ def _on_rows(aligned: Aligned, bench: Bench) -> Detections:
     return Detections(image[order], found.label[order], found.xyxy[order], found.score[order])
 
 
-def _cautions(findings: Findings, confidence: float) -> list[str]:
-    cautions = []
+def _cautions(findings: Findings, bench: Bench) -> list[str]:
+    cautions, confidence = [], bench.settings.confidence
     if findings.detections and findings.detections[0].outcome == "best guess":
         cautions.append(
             f"No detection reached a score of {confidence:g}, so `unfamiliar` is that of each "
             "image's best guess."
         )
-    if findings.confirmation and findings.sources[0].share.low is None:
-        cautions.append("The target is one scene, so both of its halves show the same things.")
+    if findings.confirmation and not np.ptp(bench.groups[bench.objects(bench.target).image]):
+        cautions.append("The target is one scene, so its halves are not independent.")
     return cautions
 
 

@@ -60,6 +60,17 @@ def in_target(dataset: Dataset, target_ids: pl.Series) -> NDArray[np.bool_]:
     return dataset.images["image_id"].is_in(target_ids.implode()).to_numpy()
 
 
+def problems_of(joined: Dataset, target: Dataset) -> list[Problem]:
+    """Those of a joined dataset's album, with the target's images named from its own root."""
+    root = target.root.absolute().as_posix() + "/"
+    return [
+        replace(each, file=f"target: {each.file[len(root) :]}")
+        if each.file.startswith(root)
+        else each
+        for each in joined.problems
+    ]
+
+
 @dataclass(frozen=True, eq=False)
 class Sides:
     """Ascending rows of an album. No group has rows on both sides."""

@@ -12,10 +12,11 @@ from boxsift.analyses.sources.results import Confirmation, Findings, Source
 from boxsift.analyses.sources.shares import proportion, shares, source_counts, true_positives
 from boxsift.analyses.targets import TARGET_IMAGE
 from boxsift.boxes import Attributed, Detections
+from boxsift.errors import BoxsiftError
 from boxsift.experiments.answers import remembered
 from boxsift.experiments.trainers.probe import attribute
 
-_RUNS = 3  # trainings on the full pool, whose detections give the shares
+RUNS = 3  # trainings on the full pool, whose detections give the shares
 _CODE = ("analyses/sources/*.py", "statistics/*.py", "experiments/*.py", "vision/*.py")
 
 
@@ -35,16 +36,18 @@ def inquire(bench: Bench, given: Detections | None = None) -> Findings:
 def _measure(bench: Bench, image_names: list[str], given: Detections | None) -> Findings:
     settings, has_labels = bench.settings, len(bench.objects(bench.target)) > 0
     parts = choosing.halves(bench) if settings.confirm else None
-    trials = [bench.trial(bench.pool, bench.target, repeat) for repeat in range(_RUNS)]
+    trials = [bench.trial(bench.pool, bench.target, repeat) for repeat in range(RUNS)]
     own = bench.run([trials])[0] if parts or given is None else []
     runs = own
     if given is not None:
         mean = np.mean(attribute(bench.lab, trials, given), axis=0)
         runs = [Attributed(**vars(given), affinity=mean)]
-    if has_labels:
-        trusted = [true_positives(bench.lab.truth, run) for run in runs]
-    else:
-        trusted = [run.take(run.score >= settings.confidence) for run in runs]
+    if not has_labels and not len(runs[0]):
+        raise BoxsiftError(
+            "The target has neither labels nor detections, so there is nothing to explain. Label "
+            "a few of its images."
+        )
+    trusted = trusted_in(bench, runs)
     counts = source_counts(bench, trusted)
     sources = [
         Source(
@@ -80,6 +83,13 @@ def _measure(bench: Bench, image_names: list[str], given: Detections | None) -> 
         trials=bench.trials,
         detections=detections,
     )
+
+
+def trusted_in(bench: Bench, runs: Sequence[Attributed]) -> list[Attributed]:
+    """The detections that count: the true positives or, without labels, the confident ones."""
+    if len(bench.objects(bench.target)):
+        return [true_positives(bench.lab.truth, run) for run in runs]
+    return [run.take(run.score >= bench.settings.confidence) for run in runs]
 
 
 def _ranking(bench: Bench, runs: Sequence[Attributed]) -> list[int]:

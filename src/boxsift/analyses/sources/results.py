@@ -166,13 +166,14 @@ class Affinity(Findings, Result):
 
     def advice(self) -> list[str]:
         """What to do, claiming no more than was shown."""
-        advice, kept = [], f"{listed(self.keep)} ({len(self.keep)} of {len(self.sources)} sources)"
+        advice, dropped = [], len(self.shares.keys() - set(self.keep))
+        kept = f"{listed(self.keep)} ({len(self.keep)} of {len(self.keep) + dropped} sources)"
         if self.is_much_unfamiliar:
             advice.append(
                 f"Label some images of the target's own kind: {self.unfamiliar_share.as_percent()} "
                 f"of its objects resemble no source, where {EXPECTED_UNFAMILIAR:.0%} is usual."
             )
-        if len(self.keep) == len(self.sources):
+        if not dropped:
             action = "Keep every source"
         elif self.verdict == "holds":
             action = f"Train on only {kept}"
