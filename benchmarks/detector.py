@@ -25,7 +25,7 @@ def ap50(evaluation):
 
 
 def nano(options):
-    """Given all the cores, bfloat16 and unpadded batches, none of which is its default here."""
+    """Given all cores, unpadded batches and a step for each; it refuses bfloat16 on a CPU."""
     folder = options.folder
     os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}
     os.environ |= {"YOLO_CONFIG_DIR": str(folder), "OMP_NUM_THREADS": str(options.cores)}
@@ -46,7 +46,7 @@ def nano(options):
     model.add_callback("on_train_batch_end", lambda _: steps.append(1))
     model.train(
         data=folder / "data.yaml", time=options.minutes / 60, imgsz=640, batch=8, nbs=8, rect=True,
-        epochs=3, warmup_epochs=0.3, amp="bf16", channels_last=True, val=False, plots=False,
+        epochs=3, warmup_epochs=0.3, channels_last=True, val=False, plots=False,
         device="cpu", project=folder, name="nano", exist_ok=True,
     )  # fmt: skip
     model, found = YOLO(folder / "nano/weights/last.pt"), []
@@ -57,6 +57,7 @@ def nano(options):
             found.append({"file_name": path.name, "category_id": name, "bbox": box, "score": score})
     (folder / "nano.json").write_text(json.dumps(found))
     print(8 * len(steps))
+    return True
 
 
 def race(options):
@@ -164,7 +165,7 @@ def main():
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         options.folder = (options.folder or Path(scratch)).absolute()
-        sys.exit(1 if jobs[options.job](options) in (False,) else 0)
+        sys.exit(0 if jobs[options.job](options) else 1)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The study's report: one HTML file that needs no network and no script."""
 
 import platform
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import metadata
@@ -13,20 +14,24 @@ from boxsift.dataset.problems import counted
 from boxsift.report import effects, gallery
 from boxsift.report.advice import advise, headline
 from boxsift.report.distributions import distributions
-from boxsift.report.frame import page, section
+from boxsift.report.frame import Section, page, section
 
 _PACKAGES = ("boxsift", "torch", "timm", "numpy", "scipy", "polars", "pillow")
 
 
 def study_page(
-    dataset: Dataset, stats: Stats, relevance: Relevance | None, *, title: str, skipped: str = ""
-) -> str:
-    """The whole page. `stats` is `count(dataset)`; without `relevance`, `skipped` says why.
+    dataset: Dataset, stats: Stats, relevance: Relevance | None, *, title: str,
+    skipped: Mapping[str, str], advice: Sequence[tuple[str, str]] = (),
+    before: Sequence[Section] = (), after: Sequence[Section] = (),
+) -> str:  # fmt: skip
+    """The whole page. The same arguments give the same text.
 
-    The same arguments give the same text.
+    `stats` is `count(dataset)`. `advice` and `skipped` are by step. The sections of other steps
+    stand `before` and `after` those of `relevance`.
     """
     findings = relevance.results if relevance else []
-    pictured = effects.foremost(findings, gallery.MOST_IMAGES)
+    labelled = [each for each in findings if each.attribute in dataset.attributes]
+    pictured = effects.foremost(labelled, gallery.MOST_IMAGES)  # measured ones have their own
     seed = relevance.settings.seed if relevance else 0
     with ThreadPoolExecutor(1) as pool:  # images decode while Matplotlib draws
         strips = pool.submit(gallery.gallery, dataset, pictured, seed)
@@ -34,7 +39,6 @@ def study_page(
     problems = dict.fromkeys([*stats.problems, *(relevance.problems if relevance else ())])
     known = set(stats.problems)
     values = dict(
-        skipped=skipped,
         stats=stats,
         relevance=relevance,
         charts=charts,
@@ -46,13 +50,22 @@ def study_page(
         tested=sum(finding.own is not None for finding in findings),
         **(_results(relevance, stats) if relevance else {"shown": []}),
     )
-    names = {
-        "findings": "Findings",
-        **({"effects": "Effects"} if values["shown"] else {}),
-        **({"cross": "Cross-table"} if values.get("cross_grids") else {}),
-        **{"examples": "Examples", "dataset": "Dataset", "method": "Method"},
-    }
-    sections = [section(name, heading, dataset.root, **values) for name, heading in names.items()]
+
+    def made(name: str, heading: str, **more: Any) -> Section:
+        return section(name, heading, dataset.root, **values, **more)
+
+    sections = [
+        *before,
+        *([made("findings", "Conditions")] if relevance else []),
+        *([made("effects", "Effects")] if values["shown"] else []),
+        *([made("cross", "Cross-table")] if values.get("cross_grids") else []),
+        *after,
+        *(made(name, name.capitalize()) for name in ("examples", "dataset", "method")),
+    ]
+    headings = {each.id: each.heading for each in sections}
+    anchors = [("findings" if step == "relevance" else step, text) for step, text in advice]
+    actions = [(anchor, headings[anchor], text) for anchor, text in anchors]
+    sections.insert(0, made("advice", "What to do", actions=actions, skipped=skipped))
     counts = stats.images, stats.boxes, len(stats.classes), len(stats.attributes)
     facts = " · ".join(map(counted, counts, ("image", "box", "class", "attribute")))
     return page("study", title, facts, dataset.root, sections)

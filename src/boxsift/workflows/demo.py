@@ -1,13 +1,14 @@
-"""`demo`: a study of generated images, whose right answer is known."""
+"""`demo`: a study of generated images, whose right answers are known."""
 
 from os import PathLike
 from pathlib import Path
 
 from boxsift.files import atomic_folder
-from boxsift.workflows.shapes import write_shapes
-from boxsift.workflows.study import Study, study
+from boxsift.workflows.shapes import write_flawed_pool, write_night_target
+from boxsift.workflows.study import study
+from boxsift.workflows.studying.results import Study
 
-IMAGES = 1200
+IMAGES, TARGET_IMAGES, BUDGET = 1200, 200, 24
 
 
 def demo(
@@ -17,12 +18,18 @@ def demo(
     backbone: str | None = None,
     device: str | None = None,
 ) -> Study:
-    """Draw a dataset of shapes in `out`, by default `boxsift-demo`, and study it.
+    """Draw a dataset of shapes and a target in `out`, by default `boxsift-demo`, and study them.
 
-    Its attribute `condition`, day or night, changes how the shapes look. Its attribute `placebo`
-    is dealt at random and changes nothing.
+    The attribute `condition`, day or night, changes how the shapes look, and `placebo` changes
+    nothing. Of the three sources, only `harbour` has the target's nights. Some images are copied
+    from train to val, and some have a wrong condition or a box missing.
     """
     folder = Path(out or "boxsift-demo").expanduser()
     with atomic_folder(folder / "shapes", sources=[], overwrite=True) as scratch:
-        write_shapes(scratch, IMAGES, seed)
-    return study(folder / "shapes", out=folder, seed=seed, backbone=backbone, device=device)
+        write_flawed_pool(scratch, IMAGES, seed)
+    with atomic_folder(folder / "target", sources=[], overwrite=True) as scratch:
+        write_night_target(scratch, TARGET_IMAGES, seed)
+    return study(
+        folder / "shapes", target=folder / "target", out=folder, budget=BUDGET,
+        by=["condition", "placebo"], seed=seed, backbone=backbone, device=device,
+    )  # fmt: skip

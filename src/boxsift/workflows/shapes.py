@@ -16,17 +16,57 @@ WIDTH, HEIGHT = 192, 128
 CLASSES = ("disc", "square", "triangle")
 _SLOT = 64  # each shape has a square of the image to itself
 _FRAMES_PER_CLIP = 2
+_FAULTS = 6  # of each kind
 
 
 def write_shapes(folder: Path, images: int, seed: int) -> None:
     """Images, and labels in BDD100K's format. A clip's frames share scenery and attributes."""
+    _write_labels(folder / "labels.json", _draw_frames(folder, images, 0.4, seed))
+
+
+def write_night_target(folder: Path, images: int, seed: int) -> None:
+    _write_labels(folder / "labels.json", _draw_frames(folder, images, 1, [seed, 1]))
+
+
+def write_flawed_pool(folder: Path, images: int, seed: int) -> dict[str, list[str]]:
+    """The same from three sources, split into train and val, with faults. Lists the faulty."""
+    frames, random = _draw_frames(folder, images, 0.4, seed), np.random.default_rng([seed, 2])
+    for index, frame in enumerate(frames):
+        by_day = ("meadow", "quarry")[index // _FRAMES_PER_CLIP % 2]
+        is_night = frame["attributes"]["condition"] == "night"
+        frame["attributes"] |= {"source": "harbour" if is_night else by_day}
+    cut = int(0.8 * images) // _FRAMES_PER_CLIP * _FRAMES_PER_CLIP
+    train, val = frames[:cut], frames[cut:]
+    chosen = random.choice(cut // _FRAMES_PER_CLIP, (3, _FAULTS), replace=False) * _FRAMES_PER_CLIP
+    copied, relabelled, thinned = ([train[index] for index in row] for row in chosen)
+    for number, frame in enumerate(copied):
+        name = f"extra{number}.jpg"
+        with Image.open(folder / "images" / frame["name"]) as image:
+            image.save(folder / "images" / name, quality=60)
+        val.append(frame | {"name": name, "videoName": None})
+    for frame in relabelled:
+        attributes = frame["attributes"]
+        attributes["condition"] = {"day": "night", "night": "day"}[attributes["condition"]]
+    for frame in thinned:
+        frame["labels"].pop()
+    _write_labels(folder / "train.json", train)
+    _write_labels(folder / "val.json", val)
+    faulty = {"leaks": copied, "relabels": relabelled, "boxes": thinned}
+    return {kind: [f"images/{frame['name']}" for frame in some] for kind, some in faulty.items()}
+
+
+def _write_labels(path: Path, frames: list[dict[str, Any]]) -> None:
+    path.write_bytes(msgspec.json.encode(frames))
+
+
+def _draw_frames(folder: Path, images: int, nights: float, seed: Any) -> list[dict[str, Any]]:
     random = np.random.default_rng(seed)
     (folder / "images").mkdir(parents=True)
     frames = []
     for index in range(images):
         clip, frame = divmod(index, _FRAMES_PER_CLIP)
         if frame == 0:
-            is_night, placebo = random.random() < 0.4, str(random.choice(["heads", "tails"]))
+            is_night, placebo = random.random() < nights, str(random.choice(["heads", "tails"]))
             scenery = _scenery(is_night, random)
         image, name = scenery.copy(), f"clip{clip:04}-{frame}.jpg"
         slots = [(x, y) for x in range(0, WIDTH, _SLOT) for y in range(0, HEIGHT, _SLOT)]
@@ -43,7 +83,7 @@ def write_shapes(folder: Path, images: int, seed: int) -> None:
                 "labels": labels,
             }
         )
-    (folder / "labels.json").write_bytes(msgspec.json.encode(frames))
+    return frames
 
 
 def _scenery(is_night: bool, random: np.random.Generator) -> Image.Image:

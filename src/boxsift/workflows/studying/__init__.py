@@ -1,0 +1,1 @@
+"""The parts of `study`: its steps, its estimate of their time, and its result."""
