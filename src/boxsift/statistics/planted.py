@@ -15,6 +15,7 @@ _RATE_CAPS = (0.02, 0.5)
 _STIFFNESS = 0.1  # how strongly the weights are drawn to their starting values
 _CLEAREST_SHARE, _FEWEST_CLEAREST = 0.1, 30  # of the planted faults; they give the rate
 _HALF_LEARNED = 20  # examples of each side, at which the fit and the start count equally
+_PLAIN = 0.9  # a chance, by the starting weights
 _MOST_STEPS = 40
 
 
@@ -57,7 +58,10 @@ def _rate(planted: Sample, untouched: Sample, weights: Any, start: Any) -> float
     alike = untouched.evidence[untouched.evidence @ weights >= scores[-count]]
     found = (len(alike) / untouched.share + 10 * USUAL_RATE) / (count / planted.share + 10)
     belief = _chance(alike @ start, USUAL_RATE).sum() / max(1, len(alike))
-    return float(min(found, np.interp(belief, (0, 1), _RATE_CAPS)))
+    # Real faults of one sort may all lie outside the clearest, and yet be plain to `start`.
+    plain = _chance(untouched.evidence @ start, USUAL_RATE)
+    least = (plain > _PLAIN).sum() / untouched.share / (len(scores) / planted.share + 10)
+    return float(max(min(least, _RATE_CAPS[1]), min(found, np.interp(belief, (0, 1), _RATE_CAPS))))
 
 
 def _fit(planted: Sample, untouched: Sample, start: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -165,3 +165,11 @@ def test_a_detectors_usual_mix_up_is_named_and_not_listed(make_album, tmp_path):
     checked = check_boxes(album, predictions=write_predictions(tmp_path, found, scale=0.9))
     assert not checked.findings
     assert "such as bus for car" in checked.ran["boxes against predictions"]
+
+
+def test_faults_that_are_all_in_one_class_are_listed(make_album, tmp_path):
+    true = true_boxes(250)
+    rows = [(row[0], "bus", *row[2:]) if n % 50 == 0 else row for n, row in enumerate(true)]
+    album = make_album([9] * 250, boxes=table([row for n, row in enumerate(rows) if n % 50 != 2]))
+    found = check_boxes(album, predictions=write_predictions(tmp_path, true)).findings
+    assert sorted(finding.fault for finding in found) == ["missing"] * 20 + ["wrong class"] * 20
