@@ -1,7 +1,9 @@
 """How high the sun stands, by the Astronomical Almanac's short formulas for 1950 to 2050."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+
+Degrees = NDArray[np.float64] | float
 
 NIGHT, TWILIGHT, DAY = 0, 1, 2
 SUNRISE = -0.833  # degrees: the upper edge touches the horizon, after refraction
@@ -10,7 +12,7 @@ _EPOCH = np.datetime64("2000-01-01T12:00")
 
 
 def sun_elevation(
-    time: NDArray[np.datetime64], latitude: ArrayLike, longitude: ArrayLike
+    time: NDArray[np.datetime64], latitude: Degrees, longitude: Degrees
 ) -> NDArray[np.float64]:
     """Degrees of the sun's centre above the horizon, without refraction. Times are in UTC."""
     days = (time - _EPOCH) / np.timedelta64(1, "D")

@@ -22,8 +22,8 @@ class Overlaps(NamedTuple):
 
 def overlaps(first: Boxes, second: Boxes) -> Overlaps:
     starts, ends = (np.searchsorted(second.image, first.image, side) for side in ("left", "right"))
-    corners = (np.ascontiguousarray(boxes.xyxy, np.float64) for boxes in (first, second))
-    (a, b), (iou, inside) = _touching(*corners, starts, ends)
+    ones, others = (np.ascontiguousarray(boxes.xyxy, np.float64) for boxes in (first, second))
+    (a, b), (iou, inside) = _touching(ones, others, starts, ends)
     return Overlaps(a, b, iou, inside, first.label[a] == second.label[b])
 
 

@@ -167,7 +167,7 @@ def _neighbours(
     clip = pl.coalesce(name for name in ("sequence", "group") if name in images.columns)
     frames = images.select(clip=clip, ms=pl.col("time").dt.epoch("ms")).with_row_index("at")
     clips = frames.drop_nulls().sort("ms", maintain_order=True).group_by("clip").agg("at", "ms")
-    found = {}
+    found: dict[int, NDArray[np.float64]] = {}
     for _, members, times in clips.iter_rows():
         ms, path, reach = np.array(times), places[members], 1000 * ROUTE_SECONDS
         spans = zip(ms.searchsorted(ms - reach), ms.searchsorted(ms + reach, "right"), strict=True)

@@ -71,7 +71,9 @@ def _check(
         skipped[f"{name}: sun"] = sun
         sun = _Sun(np.full(len(said), np.nan), np.full(len(said), ""), np.zeros(len(said), bool))
     else:
-        ran[f"{name}: sun"] = f"{counted(np.count_nonzero(sun.phase), 'image')} with time and place"
+        ran[f"{name}: sun"] = (
+            f"{counted(int(np.count_nonzero(sun.phase)), 'image')} with time and place"
+        )
     has_sun = sun.phase != ""
 
     look, how = _look(album, said, light, vectors, seed)
