@@ -13,6 +13,7 @@ import os
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,17 +26,17 @@ def ap50(evaluation):
 
 
 def nano(options):
-    """Given all cores, unpadded batches and a step for each; it refuses bfloat16 on a CPU."""
-    folder = options.folder
+    """Given its cores, unpadded batches and a step for each; it refuses bfloat16 on a CPU."""
+    folder, cores = options.folder, int(os.environ["OMP_NUM_THREADS"])
     os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}
-    os.environ |= {"YOLO_CONFIG_DIR": str(folder), "OMP_NUM_THREADS": str(options.cores)}
+    os.environ |= {"YOLO_CONFIG_DIR": str(folder)}
     import torch
     import yaml
     from ultralytics import YOLO, settings
 
     settings.update(sync=False)
     model = YOLO(options.weights)
-    model.add_callback("on_train_start", lambda _: torch.set_num_threads(options.cores))
+    model.add_callback("on_train_start", lambda _: torch.set_num_threads(cores))
     # It scores its last epoch whatever it is told; a few images keep that short.
     data = yaml.safe_load((folder / "yolo/data.yaml").read_text())
     val = sorted((folder / "yolo" / data["val"]).iterdir())
@@ -50,7 +51,7 @@ def nano(options):
         device="cpu", project=folder, name="nano", exist_ok=True,
     )  # fmt: skip
     model, found = YOLO(folder / "nano/weights/last.pt"), []
-    for path in val[: options.scored]:
+    for path in val:
         (result,) = model.predict(path, conf=0.001, max_det=100, verbose=False)
         for x1, y1, x2, y2, score, label in result.boxes.data.tolist():
             box, name = [x1, y1, x2 - x1, y2 - y1], result.names[int(label)]
@@ -60,39 +61,48 @@ def nano(options):
     return True
 
 
+def ours(options):
+    """Every run has ended before any is scored."""
+    import boxsift
+
+    data, scores, lines = options.data, [], []
+    for minutes in (options.minutes, options.short):
+        command = ("train", data, "--out", options.folder / f"{minutes}", "--minutes", minutes)
+        output, seconds, peak = run("-m", "boxsift", *command, "--json", "--split", "train")
+        epochs = json.loads(output)["epochs"]
+        lines.append(f"{minutes} min ({epochs:.2f} epochs; {seconds:.0f} s in all, {peak:.0f} MB)")
+    for minutes, line in zip((options.minutes, options.short), lines, strict=True):
+        model, file = options.folder / f"{minutes}", options.folder / f"{minutes}.json"
+        _, seconds, _ = run("-m", "boxsift", "predict", model, data, "--split=val", "--out", file)
+        scores.append(ap50(boxsift.evaluate(data, file)))
+        print(f"boxsift, {line}: AP50 {scores[-1]:.1f}; predict {seconds:.0f} s", flush=True)
+    return scores
+
+
+def theirs(options):
+    import boxsift
+
+    given = [f"--{name}={getattr(options, name)}" for name in ("folder", "minutes", "weights")]
+    output, _, _ = run(__file__, "nano", options.data, *given)
+    score = ap50(boxsift.evaluate(options.data, options.folder / "nano.json"))
+    seen = output.split()[-1]
+    print(f"{options.weights}, {options.minutes} min ({seen} images): AP50 {score:.1f}", flush=True)
+    return score
+
+
 def race(options):
     from study import probe_ap50
 
     import boxsift
 
-    data, folder, scores = options.data, options.folder, {}
-    for minutes in (options.minutes, options.short):
-        model, file = folder / f"{minutes}.safetensors", folder / f"{minutes}.json"
-        command = ("-m", "boxsift", "train", data, "--out", model, "--minutes", minutes, "--json")
-        output, seconds, peak = run(*command)
-        _, predicting, _ = run(
-            "-m", "boxsift", "predict", model, data, "--split=val", "--out", file
-        )
-        scores[minutes] = ap50(evaluation := boxsift.evaluate(data, file))
-        print(
-            f"boxsift, {minutes} min: AP50 {scores[minutes]:.1f} (AP, all classes, "
-            f"{100 * evaluation.ap:.1f}); {json.loads(output)['epochs']:.2f} epochs; the command "
-            f"{seconds:.0f} s and {peak:.0f} MB; predict {predicting:.0f} s",
-            flush=True,
-        )
-    boxsift.convert(data, to="yolo", out=folder / "yolo")
-    output, seconds, _ = run(
-        __file__, "nano", data, "--folder", folder, "--minutes", options.minutes,
-        "--weights", options.weights,
-    )  # fmt: skip
-    theirs = ap50(boxsift.evaluate(data, folder / "nano.json"))
-    print(
-        f"{options.weights}, {options.minutes} min: AP50 {theirs:.1f}; {output.split()[-1]} images"
-    )
-    probe = max(probe_ap50(data))
+    boxsift.convert(options.data, to="yolo", out=options.folder / "yolo")
+    at_once = 2 if options.at_once else 1
+    os.environ["OMP_NUM_THREADS"] = str(os.cpu_count() // at_once)
+    with ThreadPoolExecutor(at_once) as pool:
+        (long, short), nano_score = pool.map(lambda job: job(options), (ours, theirs))
+    probe = max(probe_ap50(options.data))
     print(f"The probe, best of four seeds: AP50 {probe:.1f}")
-    is_quick = options.short <= options.minutes / 2 and scores[options.short] >= theirs
-    return scores[options.minutes] > probe and is_quick
+    return long > probe and short >= nano_score and options.short <= options.minutes / 2
 
 
 def head(options):
@@ -159,8 +169,7 @@ def main():
     parser.add_argument("--weights", default="yolo11n.yaml", help="yolo11n.pt, if it can be had")
     parser.add_argument("--epochs", type=float, default=0.12)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--cores", type=int, default=os.cpu_count(), help=argparse.SUPPRESS)
-    parser.add_argument("--scored", type=int, help=argparse.SUPPRESS)
+    parser.add_argument("--at-once", action="store_true", help="race on half of the cores each")
     parser.add_argument("--folder", type=Path, help="keep the models here")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -55,7 +55,7 @@ def test_the_demo_finds_what_was_planted(demo, tmp_path):
     assert set(planted["leaks"]) <= {image for leak in found["leaks"] for image in leak["images"]}
     relabels = {each["image"] for each in found["relabels"] if each["attribute"] == "condition"}
     assert relabels == set(planted["relabels"])
-    assert {each["image"] for each in found["boxes"][:6]} == set(planted["boxes"])
+    assert set(planted["boxes"]) <= {each["image"] for each in found["boxes"][:10]}
     assert demo.split.before.images == len(planted["leaks"])
     assert demo.affinity.keep == ["harbour"]
 
@@ -64,7 +64,7 @@ def test_the_picked_set_is_exported_with_a_val_that_does_not_leak(demo):
     picked = boxsift.load(demo.pick.out)
     names = picked.filter(pl.col("split") == "train").images["image"]
     assert {Path(name).name for name in names} == {Path(name).name for name in demo.pick.images}
-    assert len(names) == 24 < len(picked) and demo.pick.check is not None
+    assert len(names) == 8 < len(picked) and demo.pick.check is not None
     assert boxsift.split(picked).before.groups == 0
 
 

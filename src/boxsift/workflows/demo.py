@@ -8,7 +8,7 @@ from boxsift.workflows.shapes import write_flawed_pool, write_night_target
 from boxsift.workflows.study import study
 from boxsift.workflows.studying.results import Study
 
-IMAGES, TARGET_IMAGES, BUDGET = 1200, 200, 24
+IMAGES, TARGET_IMAGES, BUDGET = 1200, 200, 8
 
 
 def demo(
@@ -27,9 +27,9 @@ def demo(
     folder = Path(out or "boxsift-demo").expanduser()
     with atomic_folder(folder / "shapes", sources=[], overwrite=True) as scratch:
         write_flawed_pool(scratch, IMAGES, seed)
-    with atomic_folder(folder / "target", sources=[], overwrite=True) as scratch:
+    with atomic_folder(folder / "nights", sources=[], overwrite=True) as scratch:
         write_night_target(scratch, TARGET_IMAGES, seed)
     return study(
-        folder / "shapes", target=folder / "target", out=folder, budget=BUDGET,
+        folder / "shapes", target=folder / "nights", out=folder, budget=BUDGET,
         by=["condition", "placebo"], seed=seed, backbone=backbone, device=device,
     )  # fmt: skip
