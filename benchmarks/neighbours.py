@@ -5,10 +5,11 @@
 
 The vectors are generated to be like ResNet-18's of driving scenes: 512 values, none negative, in
 clusters, with a median cosine near 0.72. One in ten is a noisy copy of another, at cosines on both
-sides of the threshold. The threshold is the lowest that an audit uses, which is the slowest to
-search. FAISS runs `IndexFlatIP.range_search`. The large run has 5,000 equal vectors, and its recall
-is measured on 500 rows by brute force. Each run is a process of its own, and the time is that of
-the call, after a small one. Exits 1 if a target is missed.
+sides of the threshold. The race is at 0.94, the lowest threshold of an audit's rules and the
+slowest to search; FAISS runs `IndexFlatIP.range_search`. The large run is at 0.98, at which an
+audit searches whole datasets. It has 5,000 equal vectors, and its recall is measured on 2,000 rows
+by brute force. Each run is a process of its own, and the time is that of the call, after a small
+one. Exits 1 if a target is missed.
 """
 
 import argparse
@@ -21,7 +22,7 @@ import numpy as np
 from processes import run
 
 SPEEDUP, RECALL, MEGABYTES = 2.0, 0.999, 8000
-LENGTH, EQUAL, CHECKED = 512, 5000, 500
+LENGTH, EQUAL, CHECKED = 512, 5000, 2000
 
 
 def generate(count, equal):
@@ -75,7 +76,7 @@ def work(tool, count, equal, threshold, out):
     if int(equal):
         rows = np.random.default_rng(1).choice(len(vectors), CHECKED, replace=False)
         true = []
-        for some in np.array_split(rows, 10):
+        for some in np.array_split(rows, 40):
             line, other = np.nonzero(vectors[some] @ vectors.T >= threshold)
             true.append(np.sort(np.c_[some[line], other])[some[line] != other])
         # The equal vectors make most of the pairs, and would hide any loss among the others.
@@ -90,6 +91,7 @@ def main():
     parser.add_argument("--vectors", type=int, default=80_000)
     parser.add_argument("--many", type=int, default=1_000_000)
     parser.add_argument("--threshold", type=float, default=0.94)
+    parser.add_argument("--many-threshold", type=float, default=0.98)
     options = parser.parse_args()
     seconds, found = {}, {}
     with tempfile.TemporaryDirectory() as folder:
@@ -102,7 +104,7 @@ def main():
             recall = np.isin(found["faiss"], found[tool]).mean()
             figures = f"{seconds[tool]:.2f} | {len(found[tool]):,} | {recall:.5f} | {peak:,.0f}"
             print(f"| {tool} | {options.vectors:,} | {figures} |", flush=True)
-        job = ("--work", "boxsift", options.many, EQUAL, options.threshold, out)
+        job = ("--work", "boxsift", options.many, EQUAL, options.many_threshold, out)
         said, _, peak = run(__file__, *job)
         long, sampled, equal = map(float, said.split())
         figures = f"{long:.2f} | {len(np.load(out)):,} | {sampled:.5f} | {peak:,.0f}"

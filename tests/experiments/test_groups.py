@@ -60,6 +60,12 @@ def test_one_fixed_camera_without_times_can_be_split_and_copies_stay_together(al
     assert groups[7] == groups[80] and groups[9] == groups[81]
 
 
+def test_numbered_frames_of_one_video_are_cut_in_their_order(album_of, photo):
+    wide = photo(3, (840, 160))
+    groups = album_of(wide.crop((x, 0, x + 240, 160)) for x in range(0, 600, 6)).groups
+    assert groups.tolist() == (np.arange(100) // 5).tolist()
+
+
 def test_black_frames_do_not_join_every_clip(album_of, film):
     black = Image.new("RGB", (240, 160))
     pictures = [frame for seed in range(10) for frame in (black, *film(seed, 3))]

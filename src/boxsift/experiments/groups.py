@@ -31,6 +31,7 @@ class Ties:
     pictures: Pictures
     place: Rows
     when: NDArray[np.float64]  # each row's time or frame number, or NaN
+    by_name: NDArray[np.int64]  # each row's place in the order of file names
 
     @classmethod
     def of(
@@ -57,6 +58,7 @@ class Ties:
             pictures,
             np.concatenate([places.links(reach) for reach in reaches]),
             _when(dataset.images),
+            _by_name(dataset.images),
         )
 
     @property
@@ -95,14 +97,22 @@ class Ties:
         join(copies[np.bincount(burst)[burst[copies[:, 0]]] <= _MOST_COPIES], np.inf)
 
         stretch = max(count / STRETCHES, 2)
-        timed = np.flatnonzero(np.isfinite(self.when))
-        timed = timed[np.lexsort((self.when[timed], scenes[timed]))]
-        in_time = np.c_[timed[:-1], timed[1:]][np.diff(scenes[timed]) == 0]
-        # Cuts then fall on the longest pauses.
-        pauses = np.diff(self.when[in_time]).ravel()
-        join(in_time[np.argsort(pauses, kind="stable")], stretch)
-        join(np.r_[copies, self.pixels, self.place, self.blank], stretch)
+        alike = np.r_[copies, self.pixels, self.place]
+        join(np.r_[self._in_time(scenes), alike, self.blank], stretch)
+        join(alike, 1.25 * stretch)  # the few that were left between full stretches
         return self._joined(pairs_of_equals(np.where(is_cut, roots(), count + scenes)))
+
+    def _in_time(self, scenes: NDArray[np.int64]) -> Rows:
+        """Each row with the next of its scene, the shortest pause first."""
+        when = self.when
+        if np.isnan(when).all() and len(self.pixels):
+            # Names tell the order if pictures that are alike have names that are close.
+            apart = np.median(np.abs(np.diff(self.by_name[self.pixels])))
+            when = self.by_name.astype(float) if apart < len(when) / STRETCHES else when
+        timed = np.flatnonzero(np.isfinite(when))
+        timed = timed[np.lexsort((when[timed], scenes[timed]))]
+        pairs = np.c_[timed[:-1], timed[1:]][np.diff(scenes[timed]) == 0]
+        return pairs[np.argsort(np.diff(when[pairs]).ravel(), kind="stable")]
 
     def _copies(self, is_wanted: NDArray[np.bool_]) -> Rows:
         """The pairs of `pixels` between whose thumbnails nothing moved."""
@@ -129,7 +139,7 @@ def largest_scene(images: int) -> float:
 def group_numbers(dataset: Dataset, pictures: Pictures) -> NDArray[np.int64]:
     key = storage.digest(
         "groups", pictures.key, pictures.of_row, dataset.group_codes(),
-        Places(dataset.images).points, _when(dataset.images),
+        Places(dataset.images).points, _when(dataset.images), _by_name(dataset.images),
         storage.code_digest("experiments/groups.py", "experiments/places.py"),
     )  # fmt: skip
     numbers = remembered(key, list[int], lambda: Ties.of(dataset, pictures).groups().tolist())
@@ -141,3 +151,8 @@ def _when(images: pl.DataFrame) -> NDArray[np.float64]:
         if name in images.columns and images[name].to_physical().dtype.is_integer():
             return images[name].to_physical().cast(float).to_numpy()
     return np.full(images.height, np.nan)
+
+
+def _by_name(images: pl.DataFrame) -> NDArray[np.int64]:
+    name = images["image"].str.replace(r"^.*/", "")
+    return np.argsort(name.to_frame().select(pl.arg_sort_by(name.str.len_chars(), name))[:, 0])

@@ -29,7 +29,7 @@ class Places:
         if {"time", "latitude", "longitude"} <= set(images.columns) and (
             images.schema["time"] == pl.Datetime and images.schema["latitude"].is_numeric()
         ):
-            north, east = np.radians(images.select("latitude", "longitude").cast(float)).T
+            north, east = np.radians(images.select("latitude", "longitude").cast(pl.Float64)).T
             axes = [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
             seconds = images["time"].dt.epoch("ms").cast(float).to_numpy() / 1000
             self.points = np.c_[_EARTH_METRES * np.array(axes).T, seconds]

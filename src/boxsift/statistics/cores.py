@@ -7,7 +7,8 @@ from typing import TypeVar
 from numba import config
 from threadpoolctl import threadpool_limits
 
-Job, Answer = TypeVar("Job"), TypeVar("Answer")
+Job = TypeVar("Job")
+Answer = TypeVar("Answer")
 
 
 def on_all_cores(function: Callable[[Job], Answer], jobs: Sequence[Job]) -> Iterator[Answer]:

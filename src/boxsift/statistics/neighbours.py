@@ -39,9 +39,9 @@ def close_pairs(
     # Vectors far from the mean make a small angle there, and may be held to fewer bits.
     order = np.argsort(radii, kind="stable")
     rows, bits, radii = rows[order], bits[order], radii[order]
-    leading = np.zeros((-(-len(rows) // _TILE) * _TILE, _FIRST_WORDS), np.uint64)
-    leading[: len(rows)] = bits[:, :_FIRST_WORDS]
-    leading = leading.reshape(-1, _TILE, _FIRST_WORDS).swapaxes(1, 2).copy()
+    padded = np.zeros((-(-len(rows) // _TILE) * _TILE, _FIRST_WORDS), np.uint64)
+    padded[: len(rows)] = bits[:, :_FIRST_WORDS]
+    leading = padded.reshape(-1, _TILE, _FIRST_WORDS).swapaxes(1, 2).copy()
 
     tiles = stretches(len(rows), _TILE)
     inner, outer = radii[::_TILE], radii[[tile.stop - 1 for tile in tiles]]
@@ -99,9 +99,11 @@ def _bits_allowed(bits: int) -> NDArray[np.int64]:
     return np.r_[counts[0], counts, bits]
 
 
-@intrinsic
-def _ones(_: Any, word: Any) -> Any:
+def _count_ones(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+_ones: Any = intrinsic(_count_ones)  # one instruction, which Numba has no name for
 
 
 @njit(cache=True, nogil=True, fastmath=True)
@@ -111,20 +113,20 @@ def _scan(
 ) -> tuple[int, int]:  # fmt: skip
     """One tile against those from it on, until `pairs` may fill. Gives tiles done, and pairs."""
     passed = np.zeros(_TILE, np.uint8)
-    eights, count, own = passed.view(np.uint64), 0, leading[tile]
+    eights, count = passed.view(np.uint64), 0
     while done < len(allowed) and count + _TILE**2 <= len(pairs):
         other, start = leading[tile + done], (tile + done) * _TILE
         limit, full_limit = np.uint64(allowed[done, 0]), np.uint64(allowed[done, 1])
         for line in range(min(_TILE, len(rows) - tile * _TILE)):
             if quota[line] <= 0:
                 continue
-            a, b, c, d = own[0, line], own[1, line], own[2, line], own[3, line]
-            one, any_passed = tile * _TILE + line, False
+            one, any_passed = tile * _TILE + line, np.bool_(False)
             for at in range(_TILE):
-                half = _ones(a ^ other[0, at]) + _ones(b ^ other[1, at])
-                passes = half + _ones(c ^ other[2, at]) + _ones(d ^ other[3, at]) <= limit
-                passed[at] = passes
-                any_passed |= passes
+                differing = np.uint64(0)
+                for word in range(_FIRST_WORDS):
+                    differing += _ones(bits[one, word] ^ other[word, at])
+                passed[at] = differing <= limit
+                any_passed |= differing <= limit
             for eight in range(_TILE // 8 if any_passed else 0):
                 flags = eights[eight]
                 while flags:

@@ -16,11 +16,12 @@ from boxsift.analyses.auditing.keeping import (
 from boxsift.analyses.auditing.thresholds import Thresholds
 from boxsift.progress import progress
 from boxsift.statistics.cores import on_all_cores
-from boxsift.vision.copies.links import COPY_CORRELATION
+from boxsift.vision.copies.links import COPY_CORRELATION, Links
 from boxsift.vision.copies.poses import TURNS, Poses, displacement
 
 IDENTICAL, ALTERED = "identical file", "altered copy"
 _SMALLEST_SEEN = 5 / CLOSE_SIDE  # of a picture's side; a smaller object may move unnoticed
+_TRIED = 3  # of each picture's links
 _SAME_FILE = Evidence(IDENTICAL, "the same bytes", 1.0)
 
 
@@ -37,7 +38,7 @@ def find_copies(footage: Footage, order: NDArray[np.int64], thresholds: Threshol
             return
         footage.align(new)
         with progress("Checking copies", len(new)) as advance:
-            answers = on_all_cores(lambda pair: _evidence(footage, *pair, thresholds), new)
+            answers = on_all_cores(lambda pair: _evidence(footage, thresholds, *pair), new)
             for pair, evidence in zip(new, answers, strict=True):
                 judged[pair] = evidence
                 advance(1)
@@ -57,8 +58,7 @@ def find_copies(footage: Footage, order: NDArray[np.int64], thresholds: Threshol
         kept = np.setdiff1d(of_row, of_row[list(removals)])
         return copies_among(pictures.matcher.index.pairs(keepers, kept))
 
-    links = pictures.links
-    neighbours = Neighbours(copies_among(links.pairs[links.correlation >= COPY_CORRELATION]))
+    neighbours = Neighbours(copies_among(_closest(pictures.links)))
     removals = settle_until_stable(lambda: settle(distinct, neighbours, judge), neighbours, search)
     # A copy of a frame may pass for a copy of the next frame too. It goes to the closer one.
     for (keeper, row), evidence in judged.items():
@@ -71,7 +71,16 @@ def find_copies(footage: Footage, order: NDArray[np.int64], thresholds: Threshol
     return removals
 
 
-def _evidence(footage: Footage, keeper: int, row: int, thresholds: Thresholds) -> Evidence | None:
+def _closest(links: Links) -> NDArray[np.int64]:
+    """The pairs that may be copies and are among the closest for either of their pictures."""
+    links = links.take(links.correlation >= COPY_CORRELATION)
+    ends = links.pairs.ravel()
+    order = np.lexsort((-links.correlation.repeat(2), ends))
+    place = np.arange(len(ends)) - np.searchsorted(ends[order], ends[order])
+    return links.pairs[np.unique(order[place < _TRIED] // 2)]
+
+
+def _evidence(footage: Footage, thresholds: Thresholds, keeper: int, row: int) -> Evidence | None:
     found = footage.view(row, keeper)
     if not found or found.correlation < COPY_CORRELATION:
         return None

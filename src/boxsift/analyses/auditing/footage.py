@@ -25,7 +25,7 @@ _STAYED_IOU = 0.5
 class View(NamedTuple):
     view: float
     correlation: float
-    pose: Poses
+    pose: NDArray
 
 
 class Footage:

@@ -68,7 +68,7 @@ def _align(first: NDArray, second: NDArray, poses: NDArray, steps: int, reach: i
 
 @_compiled
 def _shift(target: NDArray, seen: NDArray, shared: NDArray, pose: NDArray, reach: int) -> None:
-    side, best, best_x, best_y = len(target), 0.0, 0, 0
+    side, best, best_x, best_y = len(target), np.float32(0), 0, 0
     for dy in range(-reach, reach + 1):
         for dx in range(-reach, reach + 1):
             total = np.float32(0)

@@ -61,8 +61,8 @@ class Index:
         is_new = partners != asking[:, None]
         for place in range(1, partners.shape[1]):
             is_new[:, place] &= (partners[:, :place] != partners[:, place, None]).all(1)
-        line, place = np.nonzero(is_new & (is_new.cumsum(1) <= _PARTNERS))
-        return np.unique(np.sort(np.c_[asking[line], partners[line, place]]), axis=0)
+        lines, places = np.nonzero(is_new & (is_new.cumsum(1) <= _PARTNERS))
+        return np.unique(np.sort(np.c_[asking[lines], partners[lines, places]]), axis=0)
 
     def poses(self, pairs: Rows) -> Poses:
         """The likeliest pose from the first picture of each pair to the second."""

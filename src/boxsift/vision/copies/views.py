@@ -35,7 +35,8 @@ class Matcher:
         """Links that join each scene's pictures, though not each to every other."""
         count = len(self._thumbnails)
         asking = among = np.arange(count)
-        links, sizes = self.compare(np.zeros((0, 2), np.int64)), np.ones(count)
+        links = Links.none()
+        sizes: Rows = np.ones(count, np.int64)
         while len(asking) and len(among) > 1:
             links = links | self.compare(self.index.pairs(asking, among))
             # A burst of like frames takes up all its members' partners, and hides the next burst.
@@ -90,7 +91,7 @@ def are_blank(thumbnails: NDArray[np.uint8]) -> NDArray[np.bool_]:
     return blank
 
 
-def _correlation(first: Maps, second: Maps, shared: Maps) -> Maps:
+def _correlation(first: Maps, second: Maps, shared: Maps) -> NDArray:
     def total(one: Maps, other: Maps) -> Maps:
         return np.einsum("nyx,nyx->n", one, other)
 
