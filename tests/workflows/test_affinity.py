@@ -74,7 +74,7 @@ def test_the_target_rests_on_its_own_kind_and_needs_no_other(result, target):
     assert rest.versus_full.high < 0
     assert kept.versus_full.value == pytest.approx(kept.ap50 - full.ap50)
     assert random.images == kept.images < full.images
-    assert confirmation.versus_random.value > 0
+    assert confirmation.versus_random.value == pytest.approx(kept.ap50 - random.ap50)
     assert confirmation.choosing_images + confirmation.confirming_images == len(target)
 
 
