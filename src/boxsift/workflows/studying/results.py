@@ -58,6 +58,7 @@ class Study(Result):
         skipped = "\n".join(f"{name}: {why}" for name, why in self.skipped.items())
         return [
             *(self.relevance.tables() if self.relevance else problem_tables(self.stats.problems)),
+            *(self.curve.tables()[:1] if self.curve else []),
             *([Table("Not done", [], [], skipped)] if skipped else []),
             Table("What to do", [], [], "\n".join(steps) or "No step found anything to change."),
             Table("Report", [], [], "\n".join(written)),
