@@ -120,7 +120,8 @@ def _scan(
         for line in range(min(_TILE, len(rows) - tile * _TILE)):
             if quota[line] <= 0:
                 continue
-            one, any_passed = tile * _TILE + line, np.bool_(False)
+            one = tile * _TILE + line
+            any_passed: Any = False
             for at in range(_TILE):
                 differing = np.uint64(0)
                 for word in range(_FIRST_WORDS):
