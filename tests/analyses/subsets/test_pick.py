@@ -182,3 +182,13 @@ def test_tiny_datasets_are_picked_but_not_checked(whole, images):
 def test_bad_options(parted, options, words):
     with pytest.raises(BoxsiftError, match=words):
         boxsift.pick(parted, **{"budget": 5} | options)
+
+
+def test_without_labels_for_a_target(parted, tmp_path):
+    for path in parted.paths()[:120]:
+        shutil.copy(path, tmp_path)
+    target = parted.filter(NIGHT & (pl.col("split") == "val"))
+    found = boxsift.pick(tmp_path, budget=12, target=target, out=tmp_path.with_name("to-label"))
+    nights = {name.rpartition("/")[2] for name in parted.images.filter(NIGHT)["image"]}
+    assert len(nights & set(found.images)) >= 9
+    assert len(boxsift.load(found.out)) == 12

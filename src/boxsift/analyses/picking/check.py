@@ -84,4 +84,6 @@ def against_random(
     found = list(lab.run(trials))
     effect = difference(lab, classes, [validation] * REPEATS, found[::2], found[1::2])
     names = [lab.dataset.classes[label] for label in classes]
-    return effect and Check(effect, REPEATS, size, len(validation), scored_on, names, lab.trainer)
+    if effect is None:
+        return None
+    return Check(effect, REPEATS, size, len(validation), scored_on, names, lab.trainer)

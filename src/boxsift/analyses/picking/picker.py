@@ -64,7 +64,7 @@ class Picker:
     def unlabelled(self, budget: int, known: Rows) -> Rows:
         """The best rows to label next, given that the rows `known` are labelled already."""
         rows = np.union1d(self.pool, known)
-        images = _Examples(rows, np.zeros_like(rows), np.ones(len(rows)))
+        images = _Examples(rows, np.zeros(len(rows), int), np.ones(len(rows)))
         spread = self._cover(images, images.within(self.pool))
         objects = self._objects.take(np.isin(self._objects.image, known))
         if not len(objects):

@@ -15,7 +15,8 @@ from boxsift.experiments.album import Album
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.sampling.partition import partition
 
-Rows, Mask = NDArray[np.int64], NDArray[np.bool_]
+Rows = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.2, 2000
 
 
