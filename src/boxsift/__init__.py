@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from boxsift.errors import BoxsiftError as BoxsiftError
     from boxsift.formats.loading import load as load
     from boxsift.vision.detector.affinity_head import AffinityHead as AffinityHead
+    from boxsift.workflows.affinity import affinity as affinity
+    from boxsift.workflows.audit import audit as audit
     from boxsift.workflows.compare import compare as compare
     from boxsift.workflows.contrast import contrast as contrast
-    from boxsift.workflows.audit import audit as audit
-    from boxsift.workflows.affinity import affinity as affinity
     from boxsift.workflows.demo import demo as demo
     from boxsift.workflows.review import review as review
     from boxsift.workflows.stats import stats as stats

@@ -16,6 +16,7 @@ from boxsift import BoxsiftError, storage
 from boxsift.boxes import Attributed
 from boxsift.cli import main
 from boxsift.experiments.lab import Lab
+from boxsift.experiments.trainers import detector
 from boxsift.experiments.trial import Trial
 from boxsift.vision.detector import training
 from boxsift.vision.device import Device
@@ -125,6 +126,35 @@ def test_an_interrupted_run_goes_on_to_the_same_model(dataset, tmp_path, monkeyp
     assert resumed.resumed_at == 2 < resumed.steps == whole.steps
     assert len(before - set(storage.entries("trials"))) == 1
     assert resumed.model.read_bytes() == whole.model.read_bytes()
+
+
+def test_the_layers_are_those_of_format_version_1(trained):
+    """Stored models must keep opening, so a change here needs a migration."""
+    saved = load_file(trained.model)
+    matrices = {n: tuple(t.shape) for n, t in saved.items() if t.ndim > 1 and "trunk" not in n}
+    assert matrices == {
+        **{f"inlets.{n}.0.weight": (128, 128 << n, 1, 1) for n in range(3)},
+        **{f"blends.{n}.0.weight": (128, 128, 3, 3) for n in range(3)},
+        "detail.0.weight": (128, 64, 3, 3),
+        "tower.0.weight": (128, 128, 3, 3),
+        "place.weight": (5, 128),
+        "classes.0.weight": (256, 128),
+        "classes.2.weight": (3, 256),
+        "affinity.linear.weight": (2, 128),
+    }
+    assert "trunk.network.layer4.1.conv2.bias" in saved
+
+
+def test_experiments_train_it_when_asked(dataset, monkeypatch):
+    monkeypatch.setattr(detector, "EPOCHS", 0.01)
+    monkeypatch.setattr(detector, "FEWEST_STEPS", 1)
+    pool, target = (
+        dataset.filter(pl.col("image_id").is_between(*r)) for r in ((0, 59), (290, 299))
+    )
+    options = {"by": "condition", "confirm": False, "trainer": "Detector", "size": 96}
+    result = boxsift.affinity(pool, target=target, **options)
+    assert result.settings.trainer == "detector" and result.shares.keys() == {"day", "night"}
+    assert result.trials_run == 3
 
 
 def test_every_layer_of_the_backbone_is_fine_tuned(trained):

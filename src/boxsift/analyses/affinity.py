@@ -10,6 +10,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from boxsift.analyses.alignment import Aligned
+from boxsift.analyses.arguments import (
+    check_margin,
+    check_sample,
+    check_seed,
+    require,
+    require_between,
+)
 from boxsift.analyses.conditions import condition_values
 from boxsift.analyses.pooling.merging import SOURCE
 from boxsift.analyses.sources.bench import Bench
@@ -19,7 +26,7 @@ from boxsift.analyses.sources.results import Affinity, Findings, Settings
 from boxsift.analyses.targets import TARGET_IMAGE, held_apart, in_target, problems_of, with_target
 from boxsift.boxes import Detections
 from boxsift.dataset.model import Dataset
-from boxsift.errors import BoxsiftError, TooLittleError
+from boxsift.errors import TooLittleError
 from boxsift.experiments.album import Album
 from boxsift.experiments.images import stable_order
 from boxsift.experiments.lab import Lab, LabOptions
@@ -61,7 +68,11 @@ def measure_affinity(
     **training: Unpack[LabOptions],
 ) -> Affinity:
     """What `boxsift.affinity` does, except to write. `use_test` trains on a test split too."""
-    _check(margin, repeats, confidence, sample, seed)
+    check_margin(margin)
+    check_sample(sample)
+    check_seed(seed)
+    require_between("repeats", repeats, 2, MOST_REPEATS)
+    require("confidence", confidence, 0 <= confidence <= 1, "a score from 0 to 1")
     all_names, is_usable = (
         source_names(pool, by),
         pool.images["split"].ne_missing("test") | use_test,
@@ -86,7 +97,7 @@ def measure_affinity(
     model = lab.trainer, lab.settings.backbone, lab.settings.size
     settings = Settings(by, margin, repeats, confirm, confidence, seed, *model)
     bench = Bench(lab, labels, sides.pool, sides.target, settings)
-    findings = inquire(bench, aligned and _on_rows(aligned, bench))
+    findings = inquire(bench, _on_rows(aligned, bench) if aligned else None)
     untried = sorted(set(all_names) - set(bench.names))
     if untried:  # No trial speaks against these.
         notes.append(f"Kept untested, since no image was left to train on: {', '.join(untried)}.")
@@ -171,16 +182,3 @@ def _cautions(findings: Findings, bench: Bench) -> list[str]:
     if findings.confirmation and not np.ptp(bench.groups[bench.objects(bench.target).image]):
         cautions.append("The target is one scene, so its halves are not independent.")
     return cautions
-
-
-def _check(margin: float, repeats: int, confidence: float, sample: float | None, seed: int) -> None:
-    rules = [
-        ("margin", margin, 0 < margin < 1, "AP50 from 0 to 1, so two points are 0.02 or 2%"),
-        ("repeats", repeats, 2 <= repeats <= MOST_REPEATS, f"from 2 to {MOST_REPEATS}"),
-        ("confidence", confidence, 0 <= confidence <= 1, "a score from 0 to 1"),
-        ("sample", sample, sample is None or 0 < sample <= 1, "a share, such as 0.25 or 25%"),
-        ("seed", seed, seed >= 0, "0 or more"),
-    ]
-    for name, given, is_fine, wanted in rules:
-        if not is_fine:
-            raise BoxsiftError(f"--{name} is {given}; it must be {wanted}.")

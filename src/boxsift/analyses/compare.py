@@ -8,6 +8,10 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
+from boxsift.analyses.arguments import (
+    check_seed,
+    require_between,
+)
 from boxsift.analyses.comparing import domains
 from boxsift.analyses.comparing.draws import draws
 from boxsift.analyses.comparing.entries import entries_of
@@ -18,7 +22,7 @@ from boxsift.analyses.domains.results import Relevance
 from boxsift.analyses.domains.verdicts import LEARNED_NOTHING
 from boxsift.analyses.picking.picker import Picker
 from boxsift.analyses.subsets.budget import Budget
-from boxsift.analyses.subsets.scoring import check_seed, scored_classes
+from boxsift.analyses.subsets.scoring import scored_classes
 from boxsift.analyses.subsets.sides import (
     Roles,
     Rows,
@@ -70,8 +74,7 @@ def compare_samplers(
 ) -> Compare:
     """`boxsift.compare`, without its files."""
     check_seed(seed)
-    if folds not in range(FOLD_RANGE[0], FOLD_RANGE[1] + 1):
-        raise BoxsiftError(f"--folds is {folds}; it must be from %d to %d." % FOLD_RANGE)
+    require_between("folds", folds, *FOLD_RANGE)
     if relevance is not None and not merge:
         raise BoxsiftError("Give --relevance or --no-merge, not both.")
     names, wanted = _samplers(samplers), None if budget is None else Budget.of(budget)

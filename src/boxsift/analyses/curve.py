@@ -8,13 +8,15 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
+from boxsift.analyses.arguments import (
+    check_seed,
+)
 from boxsift.analyses.domains.results import interval, points
 from boxsift.analyses.result import Result, Table
 from boxsift.analyses.saving import claim_folder, save_results
 from boxsift.analyses.stats import problem_tables
 from boxsift.analyses.subsets.scoring import (
     MOST_SCORED,
-    check_seed,
     difference,
     first_of,
     learned_nothing,

@@ -10,13 +10,15 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
+from boxsift.analyses.arguments import (
+    check_seed,
+)
 from boxsift.analyses.picking.aims import Condition, condition_named, guide_and_judge
 from boxsift.analyses.picking.check import Check, against_random
 from boxsift.analyses.picking.picker import Picker
 from boxsift.analyses.picking.results import Content, Pick
 from boxsift.analyses.splitting.tallies import Tallies
 from boxsift.analyses.subsets.budget import Budget
-from boxsift.analyses.subsets.scoring import check_seed
 from boxsift.analyses.subsets.sides import (
     Mask,
     Roles,
@@ -32,11 +34,10 @@ from boxsift.errors import BoxsiftError, TooLittleError
 from boxsift.experiments.album import Album
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.experiments.lab import Lab, LabOptions
-from boxsift.experiments.trainers import TRAINERS, trainer_named
+from boxsift.experiments.trainers import trainer_named
 from boxsift.files import atomic_folder
 from boxsift.formats.loading import ReadOptions, load
-from boxsift.formats.writers.exporting import check_format, copy_images, export
-from boxsift.formats.writers.job import IMAGE_FOLDERS
+from boxsift.formats.writers.exporting import check_format, copy_images, export, own_format
 
 Data = Dataset | str | PathLike[str]
 
@@ -77,13 +78,13 @@ def pick(
     """
     wanted = Budget.of(budget)
     check_seed(seed)
-    trainer_named((trainer or TRAINERS[0]).strip().lower())
+    trainer_named(trainer)
     if to is not None and out is None:
         raise BoxsiftError(f"--to {to} needs a folder to write to: give --out DIR.")
     if target is not None and condition:
         raise BoxsiftError("Give --target or --for, not both.")
     dataset = load(data, **reading)
-    to = check_format(to or (dataset.format if dataset.format in IMAGE_FOLDERS else "coco"))
+    to = check_format(to or own_format(dataset))
     others = [None if each is None else load(each) for each in (target, labelled)]
     to_label = unlabelled or labelled is not None or not box_counts(dataset).any()
     if boxes and to_label:

@@ -10,6 +10,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
+from boxsift.analyses.arguments import (
+    require,
+    require_between,
+)
 from boxsift.analyses.pooling.label_map import key
 from boxsift.analyses.result import Result, Table
 from boxsift.analyses.saving import claim_file
@@ -82,10 +86,8 @@ def predict(
 
     >>> predict("bdd.safetensors", "bdd100k", split="val", out="val.json")  # doctest: +SKIP
     """
-    if not 0 <= min_score < 1:
-        raise BoxsiftError(f"--min-score is {min_score}; it must be from 0 to below 1.")
-    if not 1 <= most <= MOST_DETECTIONS:
-        raise BoxsiftError(f"--most is {most}; it must be from 1 to {MOST_DETECTIONS:,}.")
+    require("min-score", min_score, 0 <= min_score < 1, "from 0 to below 1")
+    require_between("most", most, 1, MOST_DETECTIONS)
     check_size(size)
     dataset, source, path = load(data, **reading), Path(model).expanduser(), Path(out).expanduser()
     if path.resolve() == source.resolve():

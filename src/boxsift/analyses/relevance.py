@@ -8,6 +8,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
+from boxsift.analyses.arguments import (
+    check_margin,
+    check_sample,
+    require,
+    require_between,
+)
 from boxsift.analyses.domains.experiment import Experiment
 from boxsift.analyses.domains.questions import Question, agenda_for, candidates, worth_reading
 from boxsift.analyses.domains.results import Measurement, Relevance, Settings
@@ -15,7 +21,6 @@ from boxsift.analyses.domains.verdicts import judge, too_few
 from boxsift.analyses.measured import kind_of
 from boxsift.analyses.saving import claim_folder, save_results
 from boxsift.dataset.model import Dataset
-from boxsift.errors import BoxsiftError
 from boxsift.experiments.answers import recall, remember
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.experiments.lab import Lab, LabOptions
@@ -149,22 +154,7 @@ def check_options(
     *, sample: float | None = None, share: float = USUAL_SHARE, pairs: int = USUAL_PAIRS,
     margin: float = USUAL_MARGIN, **_: object,
 ) -> None:  # fmt: skip
-    rules = [
-        (
-            "sample",
-            sample,
-            sample is None or 0 < sample <= 1,
-            "a share of the images, such as 0.25 or 25%",
-        ),
-        ("share", share, 0 < share < 1, "above 0 and below 1, such as 0.29 or 29%"),
-        (
-            "pairs",
-            pairs,
-            FEWEST_GROUPS <= pairs <= MOST_PAIRS,
-            f"from {FEWEST_GROUPS} to {MOST_PAIRS}",
-        ),
-        ("margin", margin, 0 < margin < 1, "AP50 from 0 to 1, so one point is 0.01 or 1%"),
-    ]
-    for name, given, is_fine, wanted in rules:
-        if not is_fine:
-            raise BoxsiftError(f"--{name} is {given}; it must be {wanted}.")
+    check_sample(sample)
+    check_margin(margin)
+    require("share", share, 0 < share < 1, "above 0 and below 1, such as 0.29 or 29%")
+    require_between("pairs", pairs, FEWEST_GROUPS, MOST_PAIRS)

@@ -12,6 +12,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from boxsift.analyses.arguments import (
+    check_seed,
+    require_between,
+)
 from boxsift.analyses.splitting.results import Leak, Part, Split
 from boxsift.analyses.splitting.tallies import Tallies
 from boxsift.analyses.splitting.writing import write_split
@@ -22,8 +26,7 @@ from boxsift.experiments.album import Album
 from boxsift.files import atomic_folder
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.formats.splits import SPLITS
-from boxsift.formats.writers.exporting import check_format
-from boxsift.formats.writers.job import IMAGE_FOLDERS
+from boxsift.formats.writers.exporting import check_format, own_format
 from boxsift.formats.writers.screening import with_images_present, with_known_sizes
 from boxsift.sampling.partition import partition
 
@@ -60,8 +63,7 @@ def split(
     >>> split("bdd100k", folds=5).dataset(fold=2)  # doctest: +SKIP
     """
     wanted = _wanted(ratios, folds)
-    if seed < 0:
-        raise BoxsiftError(f"--seed is {seed}; it must be 0 or more.")
+    check_seed(seed)
     if to is not None and out is None:
         raise BoxsiftError(f"--to {to} needs a folder to write to: give --out DIR.")
     to = to and check_format(to)
@@ -84,7 +86,7 @@ def split(
 
     if out is None:
         return divide(whole)
-    to = to or (whole.format if whole.format in IMAGE_FOLDERS else "coco")
+    to = to or own_format(whole)
     folder = Path(out).expanduser()
     with atomic_folder(folder, sources=[whole.root], overwrite=overwrite) as scratch:
         writable = with_known_sizes(whole, to)
@@ -196,8 +198,7 @@ def _wanted(ratios: str | Sequence[float] | None, folds: int | None) -> dict[str
     if folds is not None:
         if ratios is not None:
             raise BoxsiftError("Give --ratios or --folds, not both.")
-        if folds not in range(2, MOST_FOLDS + 1):
-            raise BoxsiftError(f"--folds is {folds}; it must be from 2 to {MOST_FOLDS}.")
+        require_between("folds", folds, 2, MOST_FOLDS)
         return {f"fold{number + 1}": 1 / folds for number in range(folds)}
     ratios = USUAL_RATIOS if ratios is None else ratios
     try:

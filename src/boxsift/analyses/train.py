@@ -12,6 +12,11 @@ from numpy.typing import NDArray
 
 from boxsift import storage
 from boxsift.analyses.alignment import Aligned
+from boxsift.analyses.arguments import (
+    check_seed,
+    require,
+    require_between,
+)
 from boxsift.analyses.conditions import conditions
 from boxsift.analyses.evaluate import Evaluation, scored
 from boxsift.analyses.result import Result, Table
@@ -154,12 +159,10 @@ def _schedule(
     if epochs is not None and minutes is not None:
         raise BoxsiftError("Give --epochs or --minutes, not both.")
     for name, value in {"epochs": epochs, "minutes": minutes, "rate": rate}.items():
-        if value is not None and not 0 < value < np.inf:
-            raise BoxsiftError(f"--{name} is {value}; it must be above 0.")
-    if batch is not None and not 2 <= batch <= 4096:
-        raise BoxsiftError(f"--batch is {batch}; it must be from 2 to 4,096.")
-    if seed < 0:
-        raise BoxsiftError(f"--seed is {seed}; it must be 0 or more.")
+        require(name, value, value is None or 0 < value < np.inf, "above 0")
+    if batch is not None:
+        require_between("batch", batch, 2, 4096)
+    check_seed(seed)
     fewest = 1 if epochs else FEWEST_STEPS
     return Schedule(epochs or USUAL_EPOCHS, minutes, fewest, batch, rate, weights, mirror, seed)
 

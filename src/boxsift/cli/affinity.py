@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import boxsift
 from boxsift.analyses.result import Result
-from boxsift.cli.options import TRAINING, Overwrite, To, experiment_option, share
+from boxsift.cli.options import TRAINING, Images, Overwrite, To, experiment_option, share
 
 _AFFINITY = {
     "by": experiment_option(str, "The attribute that names sources (source).", metavar="ATTRIBUTE"),
@@ -44,7 +44,7 @@ def affinity(
         Path | None, Option(metavar="DIR", help="Write the kept sources and a report here.")
     ] = None,
     to: To = "coco",
-    images: Annotated[bool, Option(help="Copy the images, or write only the labels.")] = True,
+    images: Images = True,
     overwrite: Overwrite = False,
     **options: Annotated[Any, _AFFINITY],
 ) -> Result:

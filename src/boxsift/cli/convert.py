@@ -1,19 +1,17 @@
 """`boxsift convert`."""
 
-from typing import Annotated, Any
-
-from typer import Option
+from typing import Any
 
 import boxsift
 from boxsift.analyses.result import Result
-from boxsift.cli.options import Data, Overwrite, RequiredOut, To
+from boxsift.cli.options import Data, Images, Overwrite, RequiredOut, To
 
 
 def convert(
     data: Data,
     to: To,
     out: RequiredOut,
-    images: Annotated[bool, Option(help="Copy the images, or write only the labels.")] = True,
+    images: Images = True,
     overwrite: Overwrite = False,
     **reading: Any,
 ) -> Result:

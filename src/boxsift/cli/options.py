@@ -9,6 +9,7 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A dataset folder or annota
 Out = Annotated[Path | None, Option(metavar="DIR", help="The folder to write to.")]
 RequiredOut = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier output in that folder.")]
+Images = Annotated[bool, Option(help="Copy the images, or write only the labels.")]
 ReplaceFile = Annotated[bool, Option("--overwrite", help="Replace that file if it exists.")]
 To = Annotated[str, Option(metavar="FORMAT", help="coco, yolo, voc, bdd, hf or parquet.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same answer.")]

@@ -7,7 +7,7 @@ from typer import Option
 
 import boxsift
 from boxsift.analyses.result import Result
-from boxsift.cli.options import TRAINING, Data, Out, Overwrite
+from boxsift.cli.options import TRAINING, Data, Images, Out, Overwrite
 
 _FORMATS = "coco, yolo, voc, bdd, hf or parquet (the dataset's own, or else coco)."
 
@@ -32,7 +32,7 @@ def pick(
     check: Annotated[bool, Option(help="Check the picks against random sets.")] = True,
     out: Out = None,
     to: Annotated[str | None, Option(metavar="FORMAT", help=_FORMATS)] = None,
-    images: Annotated[bool, Option(help="Copy the images, or write only the labels.")] = True,
+    images: Images = True,
     overwrite: Overwrite = False,
     **options: Annotated[Any, TRAINING],
 ) -> Result:

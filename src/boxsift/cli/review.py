@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import boxsift
 from boxsift.analyses.result import Result
-from boxsift.cli.options import Overwrite
+from boxsift.cli.options import Images, Overwrite
 
 _FORMATS = "coco, yolo, voc, bdd, hf or parquet (the dataset's own, or else coco)."
 _ACCEPT = "Accept the open findings of this kind or rule, and open no page. May be repeated."
@@ -21,7 +21,7 @@ def review(
         Option("--export", "--out", metavar="OUT", help="Write a cleaned copy, and open no page."),
     ] = None,
     to: Annotated[str | None, Option(metavar="FORMAT", help=_FORMATS)] = None,
-    images: Annotated[bool, Option(help="Copy the images, or write only the labels.")] = True,
+    images: Images = True,
     overwrite: Overwrite = False,
     data: Annotated[
         Path | None, Option(metavar="PATH", help="Where the dataset is, if it has moved.")

@@ -6,7 +6,7 @@ from typer import Option
 
 import boxsift
 from boxsift.analyses.result import Result
-from boxsift.cli.options import Data, Out, Overwrite, Seed
+from boxsift.cli.options import Data, Images, Out, Overwrite, Seed
 
 _FORMATS = "coco, yolo, voc, bdd, hf or parquet (the dataset's own, or else coco)."
 
@@ -19,7 +19,7 @@ def split(
     folds: Annotated[int | None, Option(metavar="K", help="Make this many folds instead.")] = None,
     out: Out = None,
     to: Annotated[str | None, Option(metavar="FORMAT", help=_FORMATS)] = None,
-    images: Annotated[bool, Option(help="Copy the images, or write only the labels.")] = True,
+    images: Images = True,
     resplit_test: Annotated[
         bool, Option("--resplit-test", help="Split an existing test split too.")
     ] = False,

@@ -23,7 +23,8 @@ _CELLS_SAMPLED = 1024  # of each map, for the components
 
 class Backbone:
     def __init__(self, name: str, device: Device) -> None:
-        self._trunk = Trunk(name).to(device.place, device.dtype, memory_format=torch.channels_last)
+        self._trunk = Trunk(name).to(device.place, device.dtype)
+        self._trunk.to(memory_format=torch.channels_last)
         self.device = device
 
     def sample_cells(self, image: Pixels) -> list[Tensor]:

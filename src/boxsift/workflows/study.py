@@ -7,6 +7,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
+from boxsift.analyses.arguments import (
+    check_seed,
+)
 from boxsift.analyses.audit import words_in
 from boxsift.analyses.cleaning.stored import claim_audit_folder
 from boxsift.analyses.domains.questions import agenda_for
@@ -15,7 +18,6 @@ from boxsift.analyses.relevance import RelevanceOptions, check_options
 from boxsift.analyses.saving import claim_folder, default_folder, save_results
 from boxsift.analyses.stats import count
 from boxsift.analyses.subsets.budget import Budget
-from boxsift.analyses.subsets.scoring import check_seed
 from boxsift.analyses.targets import with_target
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError, TooLittleError
@@ -129,11 +131,11 @@ def _page(result: Study, steps: Steps) -> str:
     dataset, unmeasured = steps.dataset, None
     if result.relevance or result.contrast:
         dataset, unmeasured = steps.measured
-    before = [
+    before: list[Any] = [
         result.audit and audit_section(result.audit, steps.dataset),
         result.split and split_section(result.split, steps.dataset),
     ]
-    after = [
+    after: list[Any] = [
         measured_section(dataset, unmeasured) if dataset.measured else None,
         result.contrast and contrast_section(result.contrast, dataset, result.relevance),
         result.affinity and affinity_section(result.affinity, steps.dataset),

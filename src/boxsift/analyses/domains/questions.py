@@ -7,6 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from boxsift.analyses.arguments import (
+    check_seed,
+)
 from boxsift.analyses.conditions import conditions, images_by_condition
 from boxsift.analyses.measured import MEASURES, measure, name_for
 from boxsift.dataset.model import Dataset
@@ -67,8 +70,7 @@ def agenda_for(
     backbone: str | None, device: str | None, seed: int,
 ) -> Agenda:  # fmt: skip
     """From the options of `relevance` and `contrast`. A test split is used only if it is named."""
-    if seed < 0:
-        raise BoxsiftError(f"--seed is {seed}; it must be 0 or more.")
+    check_seed(seed)
     if split is None:
         dataset = _without_test_split(dataset)
     if not len(dataset):

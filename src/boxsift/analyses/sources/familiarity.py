@@ -73,7 +73,7 @@ def _vectors(
     for tile in _TILES:
         scenes += describe(Boxes(images, images, np.tile(sizes_wh[images], 2) * tile))
     lengths = np.linalg.norm(objects, axis=1, keepdims=True).clip(1e-6)
-    return objects / lengths, scenes[place] / len(_TILES)
+    return objects / lengths, (scenes[place] / len(_TILES)).astype(np.float32)
 
 
 def _nearest(

@@ -94,5 +94,5 @@ def trusted_in(bench: Bench, runs: Sequence[Attributed]) -> list[Attributed]:
 
 def _ranking(bench: Bench, runs: Sequence[Attributed]) -> list[int]:
     """By falling share. Of sources that no detection names, the nearer miss comes first."""
-    leaning = sum(run.affinity.sum(axis=0) for run in runs)
+    leaning = np.sum([run.affinity.sum(axis=0) for run in runs], axis=0)
     return np.lexsort((-leaning, -shares(source_counts(bench, runs)))).tolist()

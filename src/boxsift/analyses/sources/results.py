@@ -176,7 +176,7 @@ class Affinity(Findings, Result):
         if not dropped:
             action = "Keep every source"
         elif self.verdict == "holds":
-            action = f"Train on only {kept}"
+            action = f"For the target, train on only {kept}"
         else:
             action = f"Try {kept}, but drop no source yet"
         return [*advice, f"{action}: {self.conclusion[0].lower()}{self.conclusion[1:]}"]

@@ -9,7 +9,6 @@ from boxsift import storage
 from boxsift.analyses.domains.verdicts import LEARNED_NOTHING
 from boxsift.analyses.subsets.sides import Rows
 from boxsift.boxes import Detections
-from boxsift.errors import BoxsiftError
 from boxsift.experiments.album import Album
 from boxsift.experiments.comparison import Comparison
 from boxsift.experiments.lab import Lab
@@ -23,11 +22,6 @@ _CONVERGED = {"probe": 3.0}
 # A class is scored if it has this many boxes in a random training set, and among the scored
 # images. Where even the commonest has few, a tenth of that one's count will do.
 _BOXES_TO_LEARN, _BOXES_TO_SCORE = 50, 30
-
-
-def check_seed(seed: int) -> None:
-    if seed < 0:
-        raise BoxsiftError(f"--seed is {seed}; it must be 0 or more.")
 
 
 def trial(lab: Lab, train: Rows, validation: Rows, seed: int, repeat: int) -> Trial:

@@ -11,7 +11,7 @@ from boxsift.boxes import Attributed
 from boxsift.progress import progress
 from boxsift.vision.detector.network import Network
 from boxsift.vision.device import Device
-from boxsift.vision.geometry import suppress
+from boxsift.vision.geometry import survivors
 
 _CANDIDATES, _OVERLAP = 1000, 0.45
 
@@ -37,7 +37,7 @@ class Detector:
         self, network: Network, device: Device, most: int = 100, lowest_score: float = 0.003
     ) -> None:
         self._network = network.eval().to(device.place, device.dtype)
-        self._network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._network.to(memory_format=torch.channels_last)
         self._device, self._most, self._lowest_score = device, most, lowest_score
 
     def detect_all(
@@ -69,18 +69,17 @@ class Detector:
         xyxy = cells.boxes(image, cell).clamp(min=0).minimum(frame)
         objectness *= (xyxy[..., 2:] > xyxy[..., :2]).all(2)  # none from the padding
         scores = network.classes(features).float().softmax(2) * objectness[..., None]
-        owner, label, boxes, score = suppress(
+        owner, label, boxes, score, origin = survivors(
             np.repeat(np.arange(len(rows), dtype=np.int32), wanted),
             xyxy.flatten(0, 1).cpu().numpy(), scores.flatten(0, 1).cpu().numpy(),
             _OVERLAP, self._most, self._lowest_score,
         )  # fmt: skip
 
         # A detection blends several cells' boxes. The cell that gave its score speaks for it.
-        at, of_class, best = (torch.from_numpy(a).to(place) for a in (owner, label, score))
-        speaker = (scores[at, :, of_class] == best[:, None]).byte().argmax(1)
-        spoken = features[at, speaker]
+        speaker = torch.from_numpy(origin).to(place)
+        spoken = features.flatten(0, 1)[speaker]
         affinity = (
             network.affinity(spoken).float().softmax(1) if network.affinity else spoken[:, :0]
         )
-        extras = (each.float().cpu().numpy() for each in (affinity, objectness[at, speaker]))
+        extras = (each.float().cpu().numpy() for each in (affinity, objectness.flatten()[speaker]))
         return Found(np.array(rows, np.int32)[owner], label, boxes, score, *extras)

@@ -33,11 +33,12 @@ def joint_loss(
 
     # Objectness is trained towards the box's IoU, so that well-placed boxes rank first.
     target = torch.zeros_like(cells.objectness).index_put_((image, cell), fit)
-    trust = _trust(cells, boxes.take(boxes.ignore), network.classes[-1].out_features)
-    trust[image, cell] = 1
     features = cells.features[image, cell]
+    logits = network.classes(features)
+    trust = _trust(cells, boxes.take(boxes.ignore), logits.shape[1])
+    trust[image, cell] = 1
     objectness = binary_cross_entropy_with_logits(cells.objectness, target, trust, reduction="sum")
-    classes = focal_loss(network.classes(features), label[owner], _CLASS_GAMMA).sum()
+    classes = focal_loss(logits, label[owner], _CLASS_GAMMA).sum()
     box = complete_box_iou_loss(cells.boxes(image, cell), xyxy[owner], "sum")
     total = (
         weights.objectness * objectness + weights.classes * classes + weights.box * box

@@ -20,7 +20,8 @@ _MOMENTUM = 0.9
 
 def optimisers(network: Network, rate: float, dtype: torch.dtype) -> list[Optimizer]:
     """Each group's `peak` is its rate at the height of the schedule."""
-    matrices, others = [], []
+    matrices: list[dict[str, Any]] = []
+    others: list[dict[str, Any]] = []
     for name, weight in network.named_parameters():
         is_matrix = _NARROWEST <= min(len(weight), weight[0].numel()) <= _WIDEST
         if name.startswith("trunk."):

@@ -48,7 +48,7 @@ class Training:
         with _SEEDING, torch.random.fork_rng([]):
             torch.manual_seed(schedule.seed)
             network = Network(copy.deepcopy(trunk), examples.classes, crops.objects_by_source())
-        self.network = network.to(device.place, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.to(device.place).to(memory_format=torch.channels_last)
         self.network.requires_grad_()  # folding leaves the trunk's biases frozen
         self._optimisers = optimisers(self.network, schedule.rate, device.dtype)
         self.step, self.seconds = 0, 0.0

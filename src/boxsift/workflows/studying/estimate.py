@@ -72,12 +72,13 @@ def _trials(step: str, steps: Steps, dataset: Dataset) -> list[tuple[float, floa
             sample_size(count, options.get("sample")),
         )
         return [(2 * pairs * _values(dataset, options), 0.9 * sampled, min(count, 7000) / 5, 1)]
-    return {
+    plans: dict[str, list[Any]] = {
         "audit": [(3, train / 2, count / 3, 1)],
         "affinity": [(30, train / 2, min(len(steps.target or ()), 2000), 1)] * bool(steps.target),
         "curve": [(5, train / 2**halvings, val, 3) for halvings in range(4)],
         "pick": [(10, train / 4, val, 3)],
-    }.get(step, [])
+    }
+    return plans.get(step, [])
 
 
 def _values(dataset: Dataset, options: Any) -> int:
