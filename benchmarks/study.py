@@ -1,6 +1,7 @@
 """Times `boxsift study` on a BDD100K sample, and sets its answers beside the domain thesis's.
 
-    python benchmarks/study.py ../shared/data/bdd100k
+    python benchmarks/study.py whole BDD       # every step, and the demo
+    python benchmarks/study.py relevance BDD   # that step alone, against a yardstick
 
 The yardstick is one plain float32 forward pass of resnet18 over the same images, at 640 x 384 in
 batches of 16; decoding is not counted in it. The study starts from an empty cache, with the weights
@@ -102,42 +103,55 @@ def print_agreement(found):
             print(f"{value}: {ours['note']}")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--yardstick", action="store_true", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if options.yardstick:
-        return print(plain_forward_pass(options.data))
+def from_empty_cache(scratch, *arguments):
+    """The JSON, seconds and peak memory of a command, and its seconds when it is run again."""
+    os.environ["BOXSIFT_CACHE"] = os.environ["NUMBA_CACHE_DIR"] = f"{scratch}/{arguments[0]}-cache"
+    command = ("-m", "boxsift", *arguments, "--out", f"{scratch}/{arguments[0]}", "--json")
+    output, cold, peak = run(*command)
+    again = run(*command)[1]
+    print(f"{arguments[0]}: {cold:.0f} s and {peak:.0f} MB; again, {again:.1f} s", flush=True)
+    return json.loads(output), cold, peak, again
 
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        os.environ["BOXSIFT_CACHE"] = os.environ["NUMBA_CACHE_DIR"] = f"{scratch}/cache"
-        yardstick = float(run(__file__, options.data, "--yardstick")[0])
-        print(f"plain forward pass: {yardstick:.0f} s", flush=True)
-        study = ("-m", "boxsift", "study", options.data, "--out", f"{scratch}/out", "--json")
-        output, cold, peak = run(*study)
-        relevance = json.loads(output)["relevance"]
-        print(f"study: {cold:.0f} s, {peak:.0f} MB, trials {relevance['trials']}", flush=True)
-        again = run(*study)[1]
-        print(f"the same again: {again:.1f} s")
-        scores = probe_ap50(options.data)
-        print("probe on all of train, AP50 by seed:", *(f"{score:.1f}" for score in scores))
-        os.environ["BOXSIFT_CACHE"] = os.environ["NUMBA_CACHE_DIR"] = f"{scratch}/demo-cache"
-        demo = run("-m", "boxsift", "demo", "--out", f"{scratch}/demo")[1]
-        print(f"demo: {demo:.0f} s")
 
-    found = {(each["attribute"], each["value"]): each for each in relevance["results"]}
+def whole(data, scratch):
+    result, cold, peak, _ = from_empty_cache(scratch, "study", data)
+    print(*(each["text"] for each in result["advice"]), result["skipped"], sep="\n")
+    found = {(each["attribute"], each["value"]): each for each in result["relevance"]["results"]}
     print_agreement(found)
     night, daytime = found["timeofday", "night"], found["timeofday", "daytime"]
-    targets = {
-        "faster than the plain forward pass": cold < yardstick,
+    return {
+        "under 20 minutes": cold < 1200,
         "under 6 GB": not peak >= 6000,
-        "again in under 5 s": again < 5,
-        "AP50 of 25": min(scores) >= 25,
         "night and daytime help": night["verdict"] == daytime["verdict"] == "helps",
         "night most": night["effect"] == max(found[value]["effect"] for value in THESIS),
-        "demo in under 90 s": demo < 90,
+        "demo in under 90 s": from_empty_cache(scratch, "demo")[1] < 90,
     }
+
+
+def relevance(data, scratch):
+    yardstick = float(run(__file__, "yardstick", data)[0])
+    print(f"plain forward pass: {yardstick:.0f} s", flush=True)
+    _, cold, _, again = from_empty_cache(scratch, "study", data, "--only", "relevance")
+    scores = probe_ap50(data)
+    print("probe on all of train, AP50 by seed:", *(f"{score:.1f}" for score in scores))
+    return {
+        "faster than the plain forward pass": cold < yardstick,
+        "again in under 5 s": again < 5,
+        "AP50 of 25": min(scores) >= 25,
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("job", choices=["whole", "relevance", "yardstick"])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--keep", type=Path, help="an empty folder that keeps reports and caches")
+    options = parser.parse_args()
+    if options.job == "yardstick":
+        return print(plain_forward_pass(options.data))
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        job = whole if options.job == "whole" else relevance
+        targets = job(options.data, options.keep or scratch)
     if missed := [name for name, is_met in targets.items() if not is_met]:
         sys.exit("Missed: " + "; ".join(missed))
 

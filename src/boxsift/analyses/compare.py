@@ -8,10 +8,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from boxsift.analyses.arguments import (
-    check_seed,
-    require_between,
-)
+from boxsift.analyses.arguments import check_seed, require_between
 from boxsift.analyses.comparing import domains
 from boxsift.analyses.comparing.draws import draws
 from boxsift.analyses.comparing.entries import entries_of

@@ -8,9 +8,7 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from boxsift.analyses.arguments import (
-    check_seed,
-)
+from boxsift.analyses.arguments import check_margin, check_seed, require
 from boxsift.analyses.domains.results import interval, points
 from boxsift.analyses.result import Result, Table
 from boxsift.analyses.saving import claim_folder, save_results
@@ -27,7 +25,7 @@ from boxsift.analyses.subsets.scoring import (
 from boxsift.analyses.subsets.sides import Roles, Rows, box_counts, clean_val, groups_with_boxes
 from boxsift.dataset.model import Dataset, Problem
 from boxsift.dataset.problems import counted
-from boxsift.errors import BoxsiftError, TooLittleError
+from boxsift.errors import TooLittleError
 from boxsift.experiments.album import Album
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.experiments.lab import Lab
@@ -160,10 +158,8 @@ def curve(
     'more data helps'
     """
     check_seed(seed)
-    if most is not None and most < 2 * SMALLEST_SET:
-        raise BoxsiftError(f"--most is {most}; it must be {2 * SMALLEST_SET} or more.")
-    if not 0 < margin < 1:
-        raise BoxsiftError(f"--margin is {margin}; give AP50 from 0 to 1: one point is 0.01 or 1%.")
+    check_margin(margin)
+    require("most", most, most is None or most >= 2 * SMALLEST_SET, f"{2 * SMALLEST_SET} or more")
     dataset, folder = load(data, **reading), None if out is None else Path(out).expanduser()
     Roles.of(dataset, reading.get("split"))
     if folder:

@@ -10,9 +10,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from boxsift.analyses.arguments import (
-    check_seed,
-)
+from boxsift.analyses.arguments import check_seed
 from boxsift.analyses.picking.aims import Condition, condition_named, guide_and_judge
 from boxsift.analyses.picking.check import Check, against_random
 from boxsift.analyses.picking.picker import Picker

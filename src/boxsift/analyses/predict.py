@@ -10,10 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
-from boxsift.analyses.arguments import (
-    require,
-    require_between,
-)
+from boxsift.analyses.arguments import require, require_between
 from boxsift.analyses.pooling.label_map import key
 from boxsift.analyses.result import Result, Table
 from boxsift.analyses.saving import claim_file

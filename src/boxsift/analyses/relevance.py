@@ -8,12 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
-from boxsift.analyses.arguments import (
-    check_margin,
-    check_sample,
-    require,
-    require_between,
-)
+from boxsift.analyses.arguments import check_margin, check_sample, require, require_between
 from boxsift.analyses.domains.experiment import Experiment
 from boxsift.analyses.domains.questions import Question, agenda_for, candidates, worth_reading
 from boxsift.analyses.domains.results import Measurement, Relevance, Settings

@@ -12,7 +12,7 @@ from boxsift.analyses.result import Result
 from boxsift.errors import BoxsiftError
 from boxsift.files import atomic_file, contains, refuse_inside, require_writable
 
-RESULTS_FILE, FORMAT_VERSION = "results.json", 1
+RESULTS_FILE, REPORT_FILE, FORMAT_VERSION = "results.json", "report.html", 1
 
 
 class _Header(msgspec.Struct):

@@ -12,10 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from boxsift.analyses.arguments import (
-    check_seed,
-    require_between,
-)
+from boxsift.analyses.arguments import check_seed, require_between
 from boxsift.analyses.splitting.results import Leak, Part, Split
 from boxsift.analyses.splitting.tallies import Tallies
 from boxsift.analyses.splitting.writing import write_split

@@ -12,11 +12,7 @@ from numpy.typing import NDArray
 
 from boxsift import storage
 from boxsift.analyses.alignment import Aligned
-from boxsift.analyses.arguments import (
-    check_seed,
-    require,
-    require_between,
-)
+from boxsift.analyses.arguments import check_seed, require, require_between
 from boxsift.analyses.conditions import conditions
 from boxsift.analyses.evaluate import Evaluation, scored
 from boxsift.analyses.result import Result, Table

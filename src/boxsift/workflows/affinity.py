@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import msgspec
 
 from boxsift.analyses.affinity import AffinityOptions, measure_affinity, source_names
-from boxsift.analyses.saving import FORMAT_VERSION, save_results
+from boxsift.analyses.saving import FORMAT_VERSION, REPORT_FILE, save_results
 from boxsift.analyses.sources.results import Affinity
 from boxsift.dataset.model import Dataset
 from boxsift.files import atomic_folder
@@ -16,7 +16,7 @@ from boxsift.formats.loading import ReadOptions, load
 from boxsift.formats.writers.exporting import check_format, copy_images, export
 from boxsift.formats.writers.screening import with_images_present, with_known_sizes
 
-REPORT_FILE, DETECTIONS_FILE = "report.html", "explained.json"
+DETECTIONS_FILE = "explained.json"
 
 
 class _Options(ReadOptions, AffinityOptions, total=False):

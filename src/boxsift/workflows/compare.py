@@ -7,12 +7,10 @@ from typing import Any, Unpack
 
 from boxsift.analyses.compare import CompareOptions, compare_samplers
 from boxsift.analyses.comparing.results import Compare
-from boxsift.analyses.saving import claim_folder, save_results
+from boxsift.analyses.saving import REPORT_FILE, claim_folder, save_results
 from boxsift.dataset.model import Dataset
 from boxsift.files import atomic_file
 from boxsift.formats.loading import ReadOptions, load
-
-REPORT_FILE = "report.html"
 
 
 def compare(

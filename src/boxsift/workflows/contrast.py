@@ -9,13 +9,11 @@ from typing import Unpack
 from boxsift.analyses.contrast import compare_looks
 from boxsift.analyses.contrasting.results import Contrast
 from boxsift.analyses.domains.questions import agenda_for
-from boxsift.analyses.saving import claim_folder, save_results
+from boxsift.analyses.saving import REPORT_FILE, claim_folder, save_results
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.files import atomic_file
 from boxsift.formats.loading import ReadOptions, load
-
-REPORT_FILE = "report.html"
 
 
 def contrast(

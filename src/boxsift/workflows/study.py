@@ -7,15 +7,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
 
-from boxsift.analyses.arguments import (
-    check_seed,
-)
+from boxsift.analyses.arguments import check_seed
 from boxsift.analyses.audit import words_in
 from boxsift.analyses.cleaning.stored import claim_audit_folder
 from boxsift.analyses.domains.questions import agenda_for
 from boxsift.analyses.pooling.merging import SOURCE
 from boxsift.analyses.relevance import RelevanceOptions, check_options
-from boxsift.analyses.saving import claim_folder, default_folder, save_results
+from boxsift.analyses.saving import REPORT_FILE, claim_folder, default_folder, save_results
 from boxsift.analyses.stats import count
 from boxsift.analyses.subsets.budget import Budget
 from boxsift.analyses.targets import with_target
@@ -38,7 +36,6 @@ from boxsift.workflows.studying import estimate
 from boxsift.workflows.studying.results import STEPS, Study
 from boxsift.workflows.studying.steps import Steps
 
-REPORT_FILE = "report.html"
 Data = Dataset | str | PathLike[str]
 
 

@@ -7,9 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from boxsift.analyses.arguments import (
-    check_seed,
-)
+from boxsift.analyses.arguments import check_seed
 from boxsift.analyses.conditions import conditions, images_by_condition
 from boxsift.analyses.measured import MEASURES, measure, name_for
 from boxsift.dataset.model import Dataset
