@@ -16,7 +16,7 @@ def test_the_page_is_repeatable_and_names_its_sources(made, tmp_path):
     page = made.page(data, found)
     assert page == made.page(data, found)
     sections = re.findall(r'<section id="(\w+)"', page)
-    assert sections == ["findings", "effects", "cross", "examples", "dataset", "method"]
+    assert sections == ["advice", "findings", "effects", "cross", "examples", "dataset", "method"]
     for words in ["Simon Ruber", "2022", "Domain-Based Data Sampling", "<dd>1234</dd>"]:
         assert words in page
     assert f"<dt>polars</dt><dd>{pl.__version__}</dd>" in page
