@@ -1,5 +1,6 @@
 """Boxes of many images as plain arrays, the form that trainers and scorers exchange."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
@@ -26,6 +27,13 @@ class Boxes:
 
     def __len__(self) -> int:
         return len(self.image)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """One or more parts as one, sorted by image."""
+        columns = [np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)]
+        order = np.argsort(columns[0], kind="stable")
+        return cls(*(column[order] for column in columns))
 
     def take(self, which: NDArray[Any]) -> Self:
         """The boxes that a mask or an array of indices chooses."""

@@ -1,6 +1,5 @@
 """The page as Chromium shows it."""
 
-
 import pytest
 
 from boxsift.analyses.domains.results import Finding

@@ -1,7 +1,7 @@
 """Boxes that are plainly wrong, and those that a detector's predictions make doubtful."""
 
+import math
 from collections import Counter
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from boxsift.analyses.auditing import held_out
 from boxsift.analyses.auditing.box_geometry import corners, mended_boxes, needless_boxes
 from boxsift.analyses.auditing.box_ranking import FAULTS, Ranking, rank_boxes
 from boxsift.analyses.auditing.findings import AnyFinding, Checked, WrongBox
+from boxsift.analyses.subsets.scoring import first_of, room_for
 from boxsift.boxes import Detections, Truth
 from boxsift.dataset.problems import counted
 from boxsift.experiments.album import Album
@@ -20,7 +21,7 @@ from boxsift.formats.detections import read_detections
 
 WORTH_A_LOOK = 0.3  # the least chance of a fault at which a suspect is listed
 _HABITS_NEED = 3  # times that chance, for a mix-up of classes that the detector often makes
-FOLDS = 4
+FOLDS, _MOST_TEACHERS = 4, 6000
 _FEWEST_IMAGES, _FEWEST_BOXES, _FEWEST_GROUPS = 20, 50, 3  # outside the test split
 _GEOMETRY, _PREDICTIONS = "box geometry", "boxes against predictions"
 
@@ -70,11 +71,15 @@ def out_of_fold(album: Album, options: LabOptions, seed: int) -> Detections | No
     if np.less(sizes, (_FEWEST_IMAGES, _FEWEST_BOXES, _FEWEST_GROUPS)).any():
         return None
     every, alike = np.ones(len(album), bool), np.zeros(len(album), np.int64)
-    trials = [Trial(*parts, seed) for parts in held_out.folds(album, every, alike, FOLDS, seed)]
-    parts = list(Lab(album, suited_to=trainable, **options).run(trials))
-    columns = [np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Detections)]
-    order = np.argsort(columns[0], kind="stable")
-    return Detections(*(column[order] for column in columns))
+    folds = list(held_out.folds(album, every, alike, FOLDS, seed))
+    lab, parts = Lab(album, suited_to=trainable, **options), []
+    # A large dataset is taken in rounds, so that the feature maps in use always fit in the cache.
+    room = max(_FEWEST_IMAGES, room_for(lab, album.order))
+    teachers = first_of(album, np.flatnonzero(trainable), min(_MOST_TEACHERS, room // 2))
+    for some in np.array_split(album.order, math.ceil(len(album) / room)):
+        sides = [(np.intersect1d(a, teachers), np.intersect1d(b, some)) for a, b in folds]
+        parts += lab.run([Trial(train, scored, seed) for train, scored in sides if len(scored)])
+    return Detections.joined(parts)
 
 
 def check_against(aligned: Aligned, source: str, seed: int, least_chance: float) -> Checked:

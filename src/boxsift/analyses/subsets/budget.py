@@ -7,7 +7,7 @@ from typing import Self
 from unicodedata import normalize
 
 from boxsift.dataset.problems import counted
-from boxsift.errors import BoxsiftError
+from boxsift.errors import BoxsiftError, TooLittleError
 
 _COUNT = re.compile(r"[0-9]{1,12}|[1-9][0-9]{0,2}([,_ '][0-9]{3}){1,3}")
 _PERCENT = re.compile(r"([0-9]{0,3}[.,]?[0-9]{1,9}) ?%")
@@ -37,7 +37,7 @@ class Budget:
     def among(self, total: int, noun: str) -> int:
         """The number that it means, of `total` images or boxes."""
         if not self.is_percent and self.number > total:
-            raise BoxsiftError(
+            raise TooLittleError(
                 f"--budget {self.text}: there {'is' if total == 1 else 'are'} only "
                 f"{counted(total, noun)} to choose from."
             )

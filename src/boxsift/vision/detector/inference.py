@@ -1,7 +1,7 @@
 """A trained network's detections."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -21,13 +21,6 @@ class Found(Attributed):
     """The affinity paper's equation 1. Without an affinity head, `affinity` has no columns."""
 
     objectness: NDArray[np.floating]  # the score is this times the class's probability
-
-    @staticmethod
-    def joined(parts: Sequence["Found"]) -> "Found":
-        """One or more parts as one, sorted by image."""
-        columns = [np.concatenate([getattr(p, f.name) for p in parts]) for f in fields(Found)]
-        order = np.argsort(columns[0], kind="stable")
-        return Found(*(column[order] for column in columns))
 
 
 class Detector:

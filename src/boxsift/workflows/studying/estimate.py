@@ -22,7 +22,7 @@ from boxsift.workflows.studying.steps import MOST_MEASURED_VALUES, Steps
 _PRODUCT = 0.00042
 _TO_LEARN, _TO_SCORE, _TO_START = 11e-6, 7e-6, 0.6  # for each proposal; the least for a trial
 _TO_READ = 0.012  # an image: its digest, its copies, its checks and its export
-_MOST_MAPPED = 12_000  # images; each step samples a dataset that has more
+_MOST_MAPPED = 12_000  # images; all steps but the audit sample a dataset that has more
 _BACKWARD, _WINDOW_STEP = 5, 0.3e6  # a training pixel in forward passes; the pixels in a step
 
 
@@ -44,7 +44,8 @@ def seconds(steps: Steps, names: Collection[str]) -> float:
 
     total = count * (SIDE**2 * per_pixel + _TO_READ / workers)
     if plans := [(name, plan) for name in names for plan in _trials(name, steps, dataset)]:
-        total += min(count + len(steps.target or ()), _MOST_MAPPED) * pixels * per_pixel
+        mapped = count if "audit" in names else min(count, _MOST_MAPPED)
+        total += (mapped + min(len(steps.target or ()), 2000)) * pixels * per_pixel
     for name, (trials, trained, scored, effort) in plans:
         if options.get("trainer") == "detector" and name != "audit":
             seen = _BACKWARD * max(EPOCHS * trained * pixels, FEWEST_STEPS * _WINDOW_STEP)
@@ -73,7 +74,7 @@ def _trials(step: str, steps: Steps, dataset: Dataset) -> list[tuple[float, floa
         )
         return [(2 * pairs * _values(dataset, options), 0.9 * sampled, min(count, 7000) / 5, 1)]
     plans: dict[str, list[Any]] = {
-        "audit": [(3, train / 2, count / 3, 1)],
+        "audit": [(4, 0.9 * train, count / 4, 1)],
         "affinity": [(30, train / 2, min(len(steps.target or ()), 2000), 1)] * bool(steps.target),
         "curve": [(5, train / 2**halvings, val, 3) for halvings in range(4)],
         "pick": [(10, train / 4, val, 3)],

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from pycocotools import mask
 
 from boxsift import load
-from boxsift.analyses.auditing.boxes import check_boxes
+from boxsift.analyses.auditing.boxes import check_boxes, out_of_fold
 from boxsift.analyses.auditing.overlaps import overlaps
-from boxsift.boxes import Boxes
+from boxsift.boxes import Boxes, Detections
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.album import Album
 from boxsift.experiments.lab import Lab
@@ -155,6 +155,21 @@ def test_the_probe_finds_faults_without_seeing_the_test_split(shapes, monkeypatc
     assert sorted(np.concatenate([trial.validation for trial in trials])) == list(range(300))
     for trial in trials:
         assert trial.train.min() >= 40
+        assert not set(album.groups[trial.train]) & set(album.groups[trial.validation])
+
+
+def test_a_dataset_too_large_for_the_cache_is_checked_in_rounds(shapes, monkeypatch):
+    rounds, nothing = [], Detections(*(np.empty(shape, int) for shape in (0, 0, (0, 4), 0)))
+    monkeypatch.setattr(Lab, "run", lambda lab, new: rounds.append(new) or [nothing] * len(new))
+    monkeypatch.setattr("boxsift.analyses.auditing.boxes.room_for", lambda *_: 100)
+    album = Album(load(shapes))
+    out_of_fold(album, {}, 0)
+    trials = [trial for each in rounds for trial in each]
+    assert sorted(np.concatenate([trial.validation for trial in trials])) == list(range(300))
+    for each in rounds:
+        assert len({row for trial in each for row in [*trial.train, *trial.validation]}) <= 150
+    for trial in trials:
+        assert len(trial.train) > 20
         assert not set(album.groups[trial.train]) & set(album.groups[trial.validation])
 
 
