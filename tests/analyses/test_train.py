@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+import timm
 import torch
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
@@ -232,6 +233,14 @@ def test_a_model_that_cannot_be_used_says_why(trained, dataset, tmp_path, change
     save_file(load_file(trained.model), tmp_path / "model", {"boxsift": json.dumps(described)})
     with pytest.raises(BoxsiftError, match=message):
         boxsift.predict(tmp_path / "model", dataset, out=tmp_path / "p.json")
+
+
+def test_a_backbone_that_could_not_be_loaded_again_is_refused_at_once(dataset, tmp_path):
+    narrow = {"channels": (8, 8, 16, 16)}
+    network = timm.create_model("resnet10t", **narrow)
+    timm.models._hub.save_for_hf(network, tmp_path, model_args=narrow, safe_serialization=True)
+    with pytest.raises(BoxsiftError, match="could not be opened again"):
+        boxsift.train(dataset, out=tmp_path / "m", backbone=str(tmp_path))
 
 
 def test_another_kind_of_file_is_no_model(dataset, tmp_path):

@@ -120,11 +120,12 @@ def train(
     names, sources = _sources(lab.dataset, affinity, in_train)
     held_out, notes = _held_out(lab, in_train)
 
-    from boxsift.vision.detector.model_file import Description, Model, marks, save_model
+    from boxsift.vision.detector import model_file
     from boxsift.vision.detector.training import Training
     from boxsift.vision.trunk import Trunk
 
     rows, trunk = np.flatnonzero(in_train), Trunk(lab.settings.backbone)
+    model_file.require_storable(trunk, lab.settings.backbone)
     key = storage.digest("checkpoint", lab.key, lab.device.place.type, rows, sources, schedule)
     checkpoint = storage.entry("trials", key)
     examples = replace(examples_of(lab), rows=rows, sources=sources)
@@ -138,8 +139,11 @@ def train(
 
         network = training.run(show)
     classes, size = lab.dataset.classes, lab.settings.size
-    described = Description(list(classes), list(lab.dataset.class_ids), names, size, trunk.recipe)
-    save_model(path, Model(network, described, marks([album.keys[row] for row in rows])))
+    described = model_file.Description(
+        list(classes), list(lab.dataset.class_ids), names, size, trunk.recipe
+    )
+    trained_on = model_file.marks([album.keys[row] for row in rows])
+    model_file.save_model(path, model_file.Model(network, described, trained_on))
     checkpoint.unlink(missing_ok=True)
     return Trained(
         path.absolute(), len(rows), training.step, training.epochs, training.seconds,

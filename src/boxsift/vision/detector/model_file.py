@@ -43,6 +43,19 @@ def marks(keys: list[str]) -> NDArray[np.int64]:
     return np.array([int(key[:15], 16) for key in keys], np.int64)
 
 
+def require_storable(trunk: Trunk, name: str) -> None:
+    """Refuse, before any training, a backbone that its recipe would not build again."""
+    shapes = [
+        {key: value.shape for key, value in each.state_dict().items()}
+        for each in (trunk, Trunk(name, trunk.recipe))
+    ]
+    if shapes[0] != shapes[1]:
+        raise BoxsiftError(
+            f"The backbone {name} has other layers than timm's {trunk.recipe['architecture']}, so "
+            "a model made with it could not be opened again. Choose one without model_args."
+        )
+
+
 def save_model(path: Path, model: Model) -> None:
     tensors = {name: value.contiguous() for name, value in model.network.state_dict().items()}
     tensors[_TRAINED_ON] = torch.from_numpy(model.trained_on)
