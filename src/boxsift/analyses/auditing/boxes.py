@@ -72,7 +72,8 @@ def out_of_fold(album: Album, options: LabOptions, seed: int) -> Detections | No
         return None
     every, alike = np.ones(len(album), bool), np.zeros(len(album), np.int64)
     folds = list(held_out.folds(album, every, alike, FOLDS, seed))
-    lab, parts = Lab(album, suited_to=trainable, **options), []
+    lab = Lab(album, suited_to=trainable, **options)
+    parts: list[Detections] = []
     # A large dataset is taken in rounds, so that the feature maps in use always fit in the cache.
     room = max(_FEWEST_IMAGES, room_for(lab, album.order))
     teachers = first_of(album, np.flatnonzero(trainable), min(_MOST_TEACHERS, room // 2))
