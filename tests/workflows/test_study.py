@@ -50,7 +50,7 @@ def test_the_demo_finds_the_condition_and_not_the_placebo(demo):
 
 
 def test_the_demo_finds_what_was_planted(demo, tmp_path):
-    planted, found = write_flawed_pool(tmp_path, 1200, 0), demo.audit.to_dict()
+    planted, found = write_flawed_pool(tmp_path, 600, 0), demo.audit.to_dict()
     assert len(found["leaks"]) == len(planted["leaks"])
     assert set(planted["leaks"]) <= {image for leak in found["leaks"] for image in leak["images"]}
     relabels = {each["image"] for each in found["relabels"] if each["attribute"] == "condition"}

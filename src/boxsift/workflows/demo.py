@@ -8,7 +8,7 @@ from boxsift.workflows.shapes import write_flawed_pool, write_night_target
 from boxsift.workflows.study import study
 from boxsift.workflows.studying.results import Study
 
-IMAGES, TARGET_IMAGES, BUDGET = 1200, 200, 8
+IMAGES, TARGET_IMAGES, BUDGET, PAIRS = 600, 80, 8, 6
 
 
 def demo(
@@ -31,5 +31,5 @@ def demo(
         write_night_target(scratch, TARGET_IMAGES, seed)
     return study(
         folder / "shapes", target=folder / "nights", out=folder, budget=BUDGET,
-        by=["condition", "placebo"], seed=seed, backbone=backbone, device=device,
+        by=["condition", "placebo"], pairs=PAIRS, seed=seed, backbone=backbone, device=device,
     )  # fmt: skip

@@ -19,7 +19,7 @@ from boxsift.vision.settings import ProbeSettings, input_sizes, weights_key
 from boxsift.workflows.studying.steps import MOST_MEASURED_VALUES, Steps
 
 # Seconds on one core of the machine in docs/benchmarks.md, whose `Pace.product` is this.
-_PRODUCT = 0.00042
+_PRODUCT = 0.00032
 _TO_LEARN, _TO_SCORE, _TO_START = 11e-6, 7e-6, 0.6  # for each proposal; the least for a trial
 _TO_READ = 0.012  # an image: its digest, its copies, its checks and its export
 _MOST_MAPPED = 12_000  # images; all steps but the audit sample a dataset that has more
