@@ -139,4 +139,8 @@ def test_from_the_cache_the_command_loads_no_heavy_library(shapes, result):
         [sys.executable, "-c", code, "contrast", shapes, "--json"], capture_output=True, check=True
     )
     assert done.stderr.split()[-1] == b"[]"
-    assert json.loads(done.stdout)["results"] == result.to_dict()["results"]
+    pairs = zip(json.loads(done.stdout)["results"], result.to_dict()["results"], strict=True)
+    for theirs, ours in pairs:  # the last digits depend on the number of threads
+        assert theirs == {
+            k: pytest.approx(v) if isinstance(v, float) else v for k, v in ours.items()
+        }

@@ -89,7 +89,7 @@ def test_again_it_trains_nothing_and_keeps_what_is_in_the_picked_folder(demo, mo
 
 
 def test_a_cached_relevance_study_never_pays_for_importing_pytorch(demo, tmp_path):
-    call = "boxsift.study(sys.argv[1], out=sys.argv[2], only='relevance', by='condition')"
+    call = "boxsift.study(sys.argv[1], out=sys.argv[2], only='relevance', by='condition', pairs=6)"
     again = f"import boxsift, sys; {call}; assert 'torch' not in sys.modules"
     subprocess.run(
         [sys.executable, "-c", again, demo.report.parent / "shapes", tmp_path], check=True

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from boxsift.statistics.cores import on_all_cores, stretches
 from boxsift.statistics.nearest import nearest
@@ -11,6 +12,7 @@ from boxsift.vision.copies.poses import TURNS, WINDOWS, Poses, window_poses
 Rows = NDArray[np.int64]
 _KEPT = 64  # principal components
 _SAMPLE = 1024  # pictures that decide them
+_FEW = 16  # pictures, below which every turn of every window is used
 _PARTNERS, _PARTNERS_PER_WINDOW = 6, 4
 _CHUNK = 16
 
@@ -28,9 +30,13 @@ class Index:
         some = np.arange(0, count, count // _SAMPLE + 1)
         sample = np.concatenate([raw(some[part]) for part in stretches(len(some), _CHUNK)])
         # With the turns in it, the result is the same whichever way up the pictures are.
-        sample = np.concatenate([sample[:, window, order] for window, order in enumerate(orders)])
+        if count < _FEW:  # with fewer rows than components, the last of them would be arbitrary
+            sample = sample[..., orders].reshape(-1, LENGTH)
+        else:
+            sample = np.concatenate([sample[:, at, order] for at, order in enumerate(orders)])
         mean = sample.mean(0)
-        variances, directions = np.linalg.eigh(np.cov(sample.T) + 2e-5 * np.eye(LENGTH))
+        with threadpool_limits(1, "blas"):  # so that the number of cores decides nothing
+            variances, directions = np.linalg.eigh(np.cov(sample.T) + 2e-5 * np.eye(LENGTH))
         basis = (directions[:, -_KEPT:] / variances[-_KEPT:] ** 0.4).astype(np.float32)
 
         def reduced(prints: NDArray[np.float32]) -> NDArray[np.float32]:
