@@ -57,3 +57,8 @@ def save_results(out: Path, result: Result) -> None:
     header = msgspec.structs.asdict(_Header(FORMAT_VERSION, version("boxsift")))
     with atomic_file(out / RESULTS_FILE) as scratch:
         scratch.write_bytes(msgspec.json.format(msgspec.json.encode(header | result.to_dict())))
+
+
+def save_page(path: Path, html: str) -> None:
+    with atomic_file(path) as scratch:
+        scratch.write_text(html, encoding="utf-8")

@@ -3,11 +3,11 @@
 import gc
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import polars as pl
 
@@ -30,6 +30,12 @@ class ReadOptions(TypedDict, total=False):
     attributes: str | PathLike[str] | None  # a CSV with an image column, then any others
     name_pattern: str | None  # attributes from file names, as in `{night}_{altitude}_*`
     group: str | None  # the attribute whose images must stay together
+
+
+def reading_and_rest(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A function's keywords: those of `load`, which are None where not given, and the others."""
+    rest = dict(options)
+    return {name: rest.pop(name, None) for name in ReadOptions.__annotations__}, rest
 
 
 def load(data: Dataset | str | PathLike[str], **options: Unpack[ReadOptions]) -> Dataset:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 import msgspec
 
@@ -12,7 +12,7 @@ from boxsift.analyses.saving import FORMAT_VERSION, REPORT_FILE, save_results
 from boxsift.analyses.sources.results import Affinity
 from boxsift.dataset.model import Dataset
 from boxsift.files import atomic_folder
-from boxsift.formats.loading import ReadOptions, load
+from boxsift.formats.loading import ReadOptions, load, reading_and_rest
 from boxsift.formats.writers.exporting import check_format, copy_images, export
 from boxsift.formats.writers.screening import with_images_present, with_known_sizes
 
@@ -50,8 +50,7 @@ def affinity(
     >>> affinity("vehicles", target="my-street").keep  # doctest: +SKIP
     ['street', 'photos']
     """
-    given: dict[str, Any] = dict(options)
-    reading = {name: given.pop(name, None) for name in ReadOptions.__annotations__}
+    reading, given = reading_and_rest(options)
     to, dataset = check_format(to), load(pool, **reading)
     given["use_test"] = reading["split"] is not None
     if out is None:

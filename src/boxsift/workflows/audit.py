@@ -17,12 +17,11 @@ from boxsift.analyses.cleaning.stored import (
     with_states,
 )
 from boxsift.analyses.result import Table
-from boxsift.analyses.saving import default_folder
+from boxsift.analyses.saving import default_folder, save_page
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
-from boxsift.files import atomic_file
-from boxsift.formats.loading import ReadOptions, load
+from boxsift.formats.loading import load, reading_and_rest
 
 PAGE_FILE = "audit.html"
 _FILES = {"scene": "osm", "boxes": "predictions"}
@@ -84,8 +83,8 @@ def audit(
     >>> audit("traffic", fail_on="leaks").failed  # doctest: +SKIP
     {'leaks': 18}
     """
-    given: dict[str, Any] = dict(options)
-    reading: Any = {name: given.pop(name, None) for name in ReadOptions.__annotations__}
+    reading: Any
+    reading, given = reading_and_rest(options)
     failing = _failing_kinds(fail_on)
     given["checks"] = _checks(failing, given)
     dataset = load(data, **reading)
@@ -137,6 +136,5 @@ def _write_page(found: Audit, dataset: Dataset, folder: Path) -> Path:
     from boxsift.report.audit import audit_page
 
     whole = with_states(replace(found, checks=read_audit(folder).checked()), folder)
-    with atomic_file(folder / PAGE_FILE) as scratch:
-        scratch.write_text(audit_page(whole, dataset), encoding="utf-8")
+    save_page(folder / PAGE_FILE, audit_page(whole, dataset))
     return folder / PAGE_FILE

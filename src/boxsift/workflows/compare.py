@@ -3,14 +3,13 @@
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 from boxsift.analyses.compare import CompareOptions, compare_samplers
 from boxsift.analyses.comparing.results import Compare
-from boxsift.analyses.saving import REPORT_FILE, claim_folder, save_results
+from boxsift.analyses.saving import REPORT_FILE, claim_folder, save_page, save_results
 from boxsift.dataset.model import Dataset
-from boxsift.files import atomic_file
-from boxsift.formats.loading import ReadOptions, load
+from boxsift.formats.loading import load, reading_and_rest
 
 
 def compare(
@@ -35,14 +34,12 @@ def compare(
         return compare_samplers(data, **options)
     from boxsift.report.compare import compare_page
 
-    given: dict[str, Any] = dict(options)
-    reading = {name: given.pop(name, None) for name in ReadOptions.__annotations__}
+    reading, given = reading_and_rest(options)
     dataset, folder = load(data, **reading), Path(out).expanduser().absolute()
     claim_folder(folder, dataset.root, also=[REPORT_FILE])
     result = compare_samplers(dataset, split=reading["split"], **given)
     result = replace(result, report=folder / REPORT_FILE)
     page = compare_page(result, dataset)
     save_results(folder, result)
-    with atomic_file(folder / REPORT_FILE) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+    save_page(folder / REPORT_FILE, page)
     return result

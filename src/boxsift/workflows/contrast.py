@@ -9,10 +9,9 @@ from typing import Unpack
 from boxsift.analyses.contrast import compare_looks
 from boxsift.analyses.contrasting.results import Contrast
 from boxsift.analyses.domains.questions import agenda_for
-from boxsift.analyses.saving import REPORT_FILE, claim_folder, save_results
+from boxsift.analyses.saving import REPORT_FILE, claim_folder, save_page, save_results
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
-from boxsift.files import atomic_file
 from boxsift.formats.loading import ReadOptions, load
 
 
@@ -64,6 +63,5 @@ def contrast(
         result = replace(result, report=folder / REPORT_FILE)
         page = contrast_page(result, agenda.dataset)
         save_results(folder, result)
-        with atomic_file(folder / REPORT_FILE) as scratch:
-            scratch.write_text(page, encoding="utf-8")
+        save_page(folder / REPORT_FILE, page)
     return result

@@ -13,15 +13,21 @@ from boxsift.analyses.cleaning.stored import claim_audit_folder
 from boxsift.analyses.domains.questions import agenda_for
 from boxsift.analyses.pooling.merging import SOURCE
 from boxsift.analyses.relevance import RelevanceOptions, check_options
-from boxsift.analyses.saving import REPORT_FILE, claim_folder, default_folder, save_results
+from boxsift.analyses.saving import (
+    REPORT_FILE,
+    claim_folder,
+    default_folder,
+    save_page,
+    save_results,
+)
 from boxsift.analyses.stats import count
 from boxsift.analyses.subsets.budget import Budget
 from boxsift.analyses.targets import with_target
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError, TooLittleError
 from boxsift.experiments.trainers import trainer_named
-from boxsift.files import atomic_file, refuse_inside
-from boxsift.formats.loading import ReadOptions, load
+from boxsift.files import refuse_inside
+from boxsift.formats.loading import load, reading_and_rest
 from boxsift.formats.writers.exporting import check_format, own_format
 from boxsift.progress import say
 from boxsift.report.affinity import affinity_section
@@ -65,10 +71,9 @@ def study(
     >>> study("bdd100k").report.name  # doctest: +SKIP
     'report.html'
     """
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     if unknown := options.keys() - RelevanceOptions.__annotations__.keys():
         raise TypeError(f"study() got an unexpected keyword argument {min(unknown)!r}")
-    reading = {name: given.pop(name, None) for name in ReadOptions.__annotations__}
+    reading, given = reading_and_rest({k: v for k, v in options.items() if v is not None})
     left_out = _steps_named(skip, ())
     names = [name for name in _steps_named(only, STEPS) if name not in left_out]
     dataset = load(data, **reading)
@@ -93,8 +98,7 @@ def study(
             result.skipped[name] = str(error)
     save_results(steps.folder, result)
     page = _page(result, steps)
-    with atomic_file(result.report) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+    save_page(result.report, page)
     return result
 
 
