@@ -34,6 +34,7 @@ from boxsift.errors import BoxsiftError
 from boxsift.experiments.album import Album
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.experiments.lab import Lab, LabOptions
+from boxsift.experiments.trainers import TrainerChoice
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.sampling.samplers import SAMPLERS
 from boxsift.sampling.stock import Stock
@@ -63,10 +64,11 @@ def compare_samplers(
     relevance: Relevance | str | PathLike[str] | None = None,
     merge: bool = True,
     seed: int = 0,
-    trainer: str | None = None,
+    trainer: TrainerChoice = None,
     backbone: str | None = None,
     size: int | None = None,
     device: str | None = None,
+    ray: str | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Compare:
     """`boxsift.compare`, without its files."""
@@ -85,7 +87,7 @@ def compare_samplers(
 
     album = Album(dataset)
     roles = Roles.of(album.dataset, reading.get("split"))
-    options = LabOptions(trainer=trainer, backbone=backbone, size=size, device=device)
+    options = LabOptions(trainer=trainer, backbone=backbone, size=size, device=device, ray=ray)
     lab = Lab(album, suited_to=roles.usable, **options)
     count = wanted.among(int(roles.train.sum()), "training image")
     own = {name: _rows(album, roles, name, ids, count) for name, ids in listed.items()}

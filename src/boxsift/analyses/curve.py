@@ -29,6 +29,7 @@ from boxsift.errors import TooLittleError
 from boxsift.experiments.album import Album
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.experiments.lab import Lab
+from boxsift.experiments.trainers import TrainerChoice
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.sampling.folds import group_folds
 from boxsift.statistics.effects import Effect
@@ -142,10 +143,11 @@ def curve(
     most: int | None = None,
     margin: float = 0.01,
     seed: int = 0,
-    trainer: str | None = None,
+    trainer: TrainerChoice = None,
     backbone: str | None = None,
     size: int | None = None,
     device: str | None = None,
+    ray: str | None = None,
     out: str | PathLike[str] | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Curve:
@@ -167,7 +169,13 @@ def curve(
     album, random = Album(dataset), np.random.default_rng([seed, 5])
     roles = Roles.of(album.dataset, reading.get("split"))
     lab = Lab(
-        album, suited_to=roles.usable, trainer=trainer, backbone=backbone, size=size, device=device
+        album,
+        suited_to=roles.usable,
+        trainer=trainer,
+        backbone=backbone,
+        size=size,
+        device=device,
+        ray=ray,
     )
     val, room = clean_val(album, roles), room_for(lab, np.flatnonzero(roles.usable))
     most = most or min(USUAL_MOST, room)

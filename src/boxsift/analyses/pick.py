@@ -32,7 +32,7 @@ from boxsift.errors import BoxsiftError, TooLittleError
 from boxsift.experiments.album import Album
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.experiments.lab import Lab, LabOptions
-from boxsift.experiments.trainers import trainer_named
+from boxsift.experiments.trainers import TrainerChoice, trainer_named
 from boxsift.files import atomic_folder
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.formats.writers.exporting import check_format, copy_images, export, own_format
@@ -51,10 +51,11 @@ def pick(
     labelled: Data | None = None,
     check: bool = True,
     seed: int = 0,
-    trainer: str | None = None,
+    trainer: TrainerChoice = None,
     backbone: str | None = None,
     size: int | None = None,
     device: str | None = None,
+    ray: str | None = None,
     out: str | PathLike[str] | None = None,
     to: str | None = None,
     images: bool = True,
@@ -90,7 +91,7 @@ def pick(
     job = _Job(
         dataset, wanted, boxes, to_label, others[0], others[1],
         condition_named(dataset, condition) if condition else None, reading.get("split"), seed,
-        LabOptions(trainer=trainer, backbone=backbone, size=size, device=device),
+        LabOptions(trainer=trainer, backbone=backbone, size=size, device=device, ray=ray),
     )  # fmt: skip
     job.refuse_the_impossible()
     if out is None:

@@ -19,6 +19,7 @@ from boxsift.dataset.model import Dataset
 from boxsift.experiments.answers import recall, remember
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.experiments.lab import Lab, LabOptions
+from boxsift.experiments.trainers import TrainerChoice
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.sampling.twins import SMALLEST_SAMPLE
 
@@ -52,10 +53,11 @@ def relevance(
     redraw: bool = True,
     margin: float = USUAL_MARGIN,
     seed: int = 0,
-    trainer: str | None = None,
+    trainer: TrainerChoice = None,
     backbone: str | None = None,
     size: int | None = None,
     device: str | None = None,
+    ray: str | None = None,
     out: str | PathLike[str] | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Relevance:
@@ -94,7 +96,7 @@ def relevance(
     ]
     testable = [question for question in asked if question.images >= needed]
     used = dataset.filter(worth_reading(dataset, agenda.columns, testable, sampled))
-    lab = Lab(used, trainer=trainer, backbone=backbone, size=size, device=device)
+    lab = Lab(used, trainer=trainer, backbone=backbone, size=size, device=device, ray=ray)
     columns = agenda.columns_of(lab.dataset)
     settings = Settings(
         sampled, share, pairs, redraw, margin, seed, lab.settings.backbone, lab.settings.size,

@@ -73,6 +73,9 @@ TRAINING = {
     "backbone": Backbone,
     "size": Size,
     "device": Device,
+    "ray": experiment_option(
+        str, "Spread the work over a Ray cluster: local, or its address.", metavar="ADDRESS"
+    ),
 }
 RELEVANCE = {
     "by": experiment_option(

@@ -18,7 +18,7 @@ _OPTIONS = {
         str, "paper, or any of objectness, classes, box and affinity.", metavar="box=1,…"
     ),
     "mirror": experiment_option(bool, "Also train on mirror images.", "--mirror/--no-mirror"),
-} | {name: option for name, option in TRAINING.items() if name != "trainer"}
+} | {name: option for name, option in TRAINING.items() if name not in ("trainer", "ray")}
 
 
 def train(

@@ -15,7 +15,7 @@ from boxsift.boxes import Detections, Truth
 from boxsift.dataset.model import Dataset
 from boxsift.errors import TooLittleError
 from boxsift.experiments.album import Album
-from boxsift.experiments.trainers import trainer_named
+from boxsift.experiments.trainers import TrainerChoice, trainer_named
 from boxsift.experiments.trial import Trial, store_detections, stored_detections
 from boxsift.progress import progress
 from boxsift.vision.settings import BASIS_IMAGES, CHANNELS, ProbeSettings, input_sizes, weights_key
@@ -30,10 +30,11 @@ _FEATURE_FORMAT = 1  # raise it when the same pixels would give other feature ma
 class LabOptions(TypedDict, total=False):
     """The keywords of every function that trains."""
 
-    trainer: str | None
+    trainer: TrainerChoice
     backbone: str | None
     size: int | None
     device: str | None
+    ray: str | None
 
 
 class Lab:
@@ -44,17 +45,18 @@ class Lab:
         images: Dataset | Album,
         *,
         suited_to: NDArray[np.bool_] | None = None,
-        trainer: str | None = None,
+        trainer: TrainerChoice = None,
         backbone: str | None = None,
         size: int | None = None,
         device: str | None = None,
+        ray: str | None = None,
     ) -> None:
         """`suited_to` marks the album's images that decide the settings and the features' basis.
 
         By default all do. A target is left out, so that a pool's features serve for any target.
         """
         self._trainer = trainer_named(trainer)
-        self.trainer = self._trainer.__name__.rpartition(".")[2]
+        self.trainer = self._trainer.name
         self.album = album = images if isinstance(images, Album) else Album(images)
         self.dataset = album.dataset
         self.truth = truth = Truth.from_table(self.dataset.scoring_boxes())
@@ -70,7 +72,7 @@ class Lab:
         # Each image's factor from its own pixels to input pixels, for `xyxy`.
         self.scale = np.tile(self.input_sizes_wh / album.sizes_wh, 2).astype(np.float32)
         self.trials_run = self.trials_reused = 0
-        self._device = device
+        self._device, self._ray = device, ray
 
         self.basis_rows = album.order[deciding[album.order]][:BASIS_IMAGES].tolist()
         self._store = storage.digest(
@@ -80,7 +82,7 @@ class Lab:
         self.key = storage.digest(
             self._store, self.settings.proposals, len(self.dataset.classes), album.keys,
             album.sizes_wh, truth.image, truth.label, truth.xyxy, truth.ignore,
-            storage.code_digest("experiments/lab.py", *self._trainer.CODE),
+            storage.code_digest("experiments/lab.py"), self._trainer.key(),
         )  # fmt: skip
 
     @cached_property

@@ -12,6 +12,7 @@ from boxsift.analyses.domains.questions import agenda_for
 from boxsift.analyses.saving import REPORT_FILE, claim_folder, save_page, save_results
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
+from boxsift.experiments.trainers import TrainerChoice
 from boxsift.formats.loading import ReadOptions, load
 
 
@@ -22,10 +23,11 @@ def contrast(
     measured: bool = False,
     relevance: bool = False,
     seed: int = 0,
-    trainer: str | None = None,
+    trainer: TrainerChoice = None,
     backbone: str | None = None,
     size: int | None = None,
     device: str | None = None,
+    ray: str | None = None,
     out: str | PathLike[str] | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Contrast:
@@ -39,9 +41,9 @@ def contrast(
     >>> contrast("bdd100k", by="timeofday=night").results[0].verdict  # doctest: +SKIP
     'differs'
     """
-    if not relevance and (trainer, size) != (None, None):
+    if not relevance and (trainer, size, ray) != (None, None, None):
         raise BoxsiftError(
-            "--trainer and --size matter only with --relevance: nothing else trains."
+            "--trainer, --size and --ray matter only with --relevance: nothing else trains."
         )
     dataset, named = load(data, **reading), reading.get("split")
     folder = None if out is None else Path(out).expanduser().absolute()
@@ -54,7 +56,7 @@ def contrast(
 
         found = train_and_compare(
             agenda.dataset, by=by, measured=measured, seed=seed, trainer=trainer,
-            backbone=backbone, size=size, device=device, split=named,
+            backbone=backbone, size=size, device=device, ray=ray, split=named,
         )  # fmt: skip
         result = replace(result, relevance=found)
     if folder:

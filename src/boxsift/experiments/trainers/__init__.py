@@ -1,20 +1,22 @@
-"""What turns a trial into detections. Each trainer is a module here with two names.
+"""What turns a trial into detections. Each kind of trainer is a module here."""
 
-`CODE` lists the source files that decide its answers. `prepared(lab, rows)` does what all trials
-on those images share, and yields a function from a trial to its detections in the lab's input
-pixels, which threads may call at once.
-"""
-
+from collections.abc import Callable
 from importlib import import_module
-from types import ModuleType
+from typing import Any
 
 from boxsift.errors import BoxsiftError
+from boxsift.experiments.trainers.base import Trainer
 
 TRAINERS = ("probe", "detector")  # the first is the default
 
+TrainerChoice = str | Callable[..., Any] | Trainer | None
 
-def trainer_named(name: str | None) -> ModuleType:
-    name = (name or TRAINERS[0]).strip().lower()
-    if name not in TRAINERS:
-        raise BoxsiftError(f"--trainer is {name!r}; it must be one of {', '.join(TRAINERS)}.")
-    return import_module(f"{__name__}.{name}")
+
+def trainer_named(choice: TrainerChoice) -> Trainer:
+    """`KIND` or `KIND:ARGUMENT`. The module of that kind has a `named(argument)`."""
+    if isinstance(choice, Trainer):
+        return choice
+    kind, _, argument = str(choice or TRAINERS[0]).strip().partition(":")
+    if kind.lower() not in TRAINERS:
+        raise BoxsiftError(f"--trainer is {kind!r}; it must be one of {', '.join(TRAINERS)}.")
+    return import_module(f"{__name__}.{kind.lower()}").named(argument)

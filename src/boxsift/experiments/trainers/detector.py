@@ -1,6 +1,6 @@
 """The fine-tuned detector as a trainer: minutes for each trial, where the probe takes seconds."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from boxsift import storage
 from boxsift.boxes import Attributed, Detections
+from boxsift.experiments.trainers.base import Train, Trainer
 from boxsift.experiments.trial import Trial
 from boxsift.vision.detector.settings import Schedule
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from boxsift.experiments.lab import Lab
     from boxsift.vision.detector.crops import Examples
 
-CODE = (
+_CODE = (
     "vision/detector/*.py",
     "vision/trunk.py",
     "vision/geometry.py",
@@ -37,40 +38,54 @@ def examples_of(lab: "Lab") -> "Examples":
     return Examples(read, lab.input_sizes_wh, lab.input_truth, rows, len(lab.dataset.classes))
 
 
-@contextmanager
-def prepared(lab: "Lab", rows: NDArray[np.integer]) -> Iterator[Callable[[Trial], Detections]]:
-    from boxsift.vision.detector.inference import Detector, Found
-    from boxsift.vision.detector.training import Training
-    from boxsift.vision.trunk import Trunk
+class DetectorTrainer(Trainer):
+    name = "detector"
 
-    trunk, everything = Trunk(lab.settings.backbone), examples_of(lab)
+    def key(self) -> str:
+        return storage.code_digest(*_CODE)
 
-    def train(trial: Trial) -> Detections:
-        if lab.truth.ignore[np.isin(lab.truth.image, trial.train)].all() or not len(
-            trial.validation
-        ):
-            return _nothing(trial)
-        examples = replace(everything, rows=trial.train, sources=trial.sources)
-        steps = max(1, round(trial.effort * FEWEST_STEPS))
-        schedule = Schedule(trial.effort * EPOCHS, fewest_steps=steps, seed=trial.seed)
-        key = storage.digest("checkpoint", lab.key, lab.device.place.type, *vars(trial).values())
-        checkpoint = storage.entry("trials", key)
-        network = Training(trunk, examples, schedule, lab.device, checkpoint).run()
-        detector = Detector(network, lab.device)
-        found = Found.joined(
-            [
-                detector.detect(batch, [examples.read(row) for row in batch])
-                for batch in lab.device.batches(trial.validation.tolist(), lab.input_sizes_wh)
-            ]
-        )
-        checkpoint.unlink(missing_ok=True)
-        plain = found.image, found.label, found.xyxy, found.score
-        return Detections(*plain) if trial.sources is None else Attributed(*plain, found.affinity)
+    @contextmanager
+    def prepared(self, lab: "Lab", rows: NDArray[np.integer]) -> Iterator[Train]:
+        from boxsift.vision.detector.inference import Detector, Found
+        from boxsift.vision.detector.training import Training
+        from boxsift.vision.trunk import Trunk
 
-    try:
-        yield train
-    finally:
-        storage.trim(storage.cap_bytes())
+        trunk, everything = Trunk(lab.settings.backbone), examples_of(lab)
+
+        def train(trial: Trial) -> Detections:
+            if lab.truth.ignore[np.isin(lab.truth.image, trial.train)].all() or not len(
+                trial.validation
+            ):
+                return _nothing(trial)
+            examples = replace(everything, rows=trial.train, sources=trial.sources)
+            steps = max(1, round(trial.effort * FEWEST_STEPS))
+            schedule = Schedule(trial.effort * EPOCHS, fewest_steps=steps, seed=trial.seed)
+            key = storage.digest(
+                "checkpoint", lab.key, lab.device.place.type, *vars(trial).values()
+            )
+            checkpoint = storage.entry("trials", key)
+            network = Training(trunk, examples, schedule, lab.device, checkpoint).run()
+            detector = Detector(network, lab.device)
+            found = Found.joined(
+                [
+                    detector.detect(batch, [examples.read(row) for row in batch])
+                    for batch in lab.device.batches(trial.validation.tolist(), lab.input_sizes_wh)
+                ]
+            )
+            checkpoint.unlink(missing_ok=True)
+            plain = found.image, found.label, found.xyxy, found.score
+            return (
+                Detections(*plain) if trial.sources is None else Attributed(*plain, found.affinity)
+            )
+
+        try:
+            yield train
+        finally:
+            storage.trim(storage.cap_bytes())
+
+
+def named(argument: str) -> Trainer:
+    return DetectorTrainer()
 
 
 def _nothing(trial: Trial) -> Detections:

@@ -1,13 +1,15 @@
 """The probe as a trainer: cached feature maps, and a few seconds for each trial."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from boxsift.boxes import Boxes, Detections
+from boxsift import storage
+from boxsift.boxes import Boxes
+from boxsift.experiments.trainers.base import Train, Trainer
 from boxsift.experiments.trial import Trial
 
 if TYPE_CHECKING:
@@ -15,13 +17,21 @@ if TYPE_CHECKING:
     from boxsift.vision.maps import FeatureMaps
     from boxsift.vision.probe import Probe
 
-CODE = ("vision/*.py", "experiments/trainers/probe.py")
+
+class ProbeTrainer(Trainer):
+    name = "probe"
+
+    def key(self) -> str:
+        return storage.code_digest("vision/*.py", "experiments/trainers/probe.py")
+
+    @contextmanager
+    def prepared(self, lab: "Lab", rows: NDArray[np.integer]) -> Iterator[Train]:
+        with lab.maps(rows) as maps:
+            yield lambda trial: _trained(lab, maps, trial).detect(trial.validation)
 
 
-@contextmanager
-def prepared(lab: "Lab", rows: NDArray[np.integer]) -> Iterator[Callable[[Trial], Detections]]:
-    with lab.maps(rows) as maps:
-        yield lambda trial: _trained(lab, maps, trial).detect(trial.validation)
+def named(argument: str) -> Trainer:
+    return ProbeTrainer()
 
 
 def usual_length(lab: "Lab", images: int) -> float:

@@ -48,7 +48,9 @@ class Steps:
 
     def audit(self) -> Audit:
         # Doubtful boxes are ranked by the probe, whichever trainer the experiments use.
-        found = run_audit(self.dataset, osm=self.osm, **self._chosen("backbone", "size", "device"))
+        found = run_audit(
+            self.dataset, osm=self.osm, **self._chosen("backbone", "size", "device", "ray")
+        )
         return store_audit(found, self.dataset, self.folder, self.data, self.reading)
 
     def split(self) -> Split:
