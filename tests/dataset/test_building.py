@@ -79,3 +79,10 @@ def test_every_box_is_kept_inside_or_counted(corners):
         assert 0 <= x1 < x2 <= 100 and 0 <= y1 < y2 <= 50
     dropped = sum(int(p.message.split()[0]) for p in dataset.problems if "dropped" in p.message)
     assert dataset.boxes.height + dropped == len(corners)
+
+
+def test_outside_test_includes_images_without_a_split(tmp_path):
+    images = {"image": list("abcd"), "split": ["train", "test", None, "val"]}
+    mask = build_dataset(tmp_path, "images", images).outside_test
+    assert mask.dtype == bool
+    assert mask.tolist() == [True, False, True, True]

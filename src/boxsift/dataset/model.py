@@ -92,6 +92,11 @@ class Dataset:
     def __len__(self) -> int:
         return self.images.height
 
+    @property
+    def outside_test(self) -> NDArray[np.bool_]:
+        """For each image, whether it may be trained on, picked or re-split: it is not in `test`."""
+        return self.images["split"].ne_missing("test").to_numpy(writable=True)
+
     def filter(self, condition: pl.Expr | pl.Series) -> Self:
         """The images that meet the condition, with their boxes."""
         images = self.images.filter(condition)
