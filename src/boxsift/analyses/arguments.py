@@ -23,3 +23,8 @@ def check_margin(margin: float) -> None:
 def check_sample(sample: float | None) -> None:
     is_fine = sample is None or 0 < sample <= 1
     require("sample", sample, is_fine, "a share of the images, such as 0.25 or 25%")
+
+
+def check_export(to: str | None, out: object) -> None:
+    if to is not None and out is None:
+        raise BoxsiftError(f"--to {to} needs a folder to write to: give --out DIR.")

@@ -1,6 +1,7 @@
 """`compare`: which sampler trains the best detector? (Domain thesis, §3.3.)"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from os import PathLike
 from typing import Unpack
@@ -15,11 +16,12 @@ from boxsift.analyses.comparing.entries import entries_of
 from boxsift.analyses.comparing.lists import Lists, read_lists
 from boxsift.analyses.comparing.results import Compare
 from boxsift.analyses.comparing.scores import validation_sets
+from boxsift.analyses.confirming.claims import LEARNED_NOTHING, Claim
+from boxsift.analyses.confirming.retraining import check_trainers
 from boxsift.analyses.domains.results import Relevance
-from boxsift.analyses.domains.verdicts import LEARNED_NOTHING
 from boxsift.analyses.picking.picker import Picker
 from boxsift.analyses.subsets.budget import Budget
-from boxsift.analyses.subsets.scoring import scored_classes
+from boxsift.analyses.subsets.scoring import planned, scored_classes, trial
 from boxsift.analyses.subsets.sides import (
     Roles,
     Rows,
@@ -51,6 +53,7 @@ class CompareOptions(ReadOptions, LabOptions, total=False):
     folds: int
     relevance: Relevance | str | PathLike[str] | None
     merge: bool
+    confirm: TrainerChoice
     seed: int
 
 
@@ -65,6 +68,7 @@ def compare_samplers(
     merge: bool = True,
     seed: int = 0,
     trainer: TrainerChoice = None,
+    confirm: TrainerChoice = None,
     backbone: str | None = None,
     size: int | None = None,
     device: str | None = None,
@@ -73,6 +77,7 @@ def compare_samplers(
 ) -> Compare:
     """`boxsift.compare`, without its files."""
     check_seed(seed)
+    check_trainers(trainer, confirm)
     require_between("folds", folds, *FOLD_RANGE)
     if relevance is not None and not merge:
         raise BoxsiftError("Give --relevance or --no-merge, not both.")
@@ -109,14 +114,25 @@ def compare_samplers(
     sets |= {name: [rows] * folds for name, rows in own.items()}
     scored = validation_sets(stock, sides.pool, sides.validation, np.random.default_rng([seed, 4]))
     classes = scored_classes(lab, sides.pool, count, sides.validation)
-    entries = entries_of(lab, sets, scored, classes, seed)
+    trials = {
+        name: [trial(lab, rows, sides.validation, seed, fold) for fold, rows in enumerate(drawn)]
+        for name, drawn in sets.items()
+    }
+    entries = entries_of(lab, trials, scored, classes)
     if max(each.ap50 for each in entries) < LEARNED_NOTHING:
         notes.append(f"The {lab.trainer} learned next to nothing. Raise --budget or --size.")
-    return Compare(
+    result = Compare(
         entries, count, len(sides.pool), folds, [dataset.classes[c] for c in classes],
         {name: len(rows) for name, rows in scored.items()}, list(columns), merged, lab.trainer,
         lab.trials_run, lab.trials_reused, (*sides.notes, *notes), album.dataset.problems,
     )  # fmt: skip
+    if (best := result.best) and best.effect:
+        claim = Claim(
+            "compare", f"{best.title} beats random", result.advice()[0], best.effect, lab,
+            planned(trials[best.sampler], trials[_BASELINE], classes), screened=len(entries) - 1,
+        )  # fmt: skip
+        result = replace(result, claims=(claim,))
+    return result.confirmed_by(confirm)
 
 
 def _samplers(given: str | Sequence[str] | None) -> list[str]:

@@ -1,6 +1,7 @@
 """`curve`: would more data help? AP50 at several training sizes, on groups that none saw."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from os import PathLike
 from pathlib import Path
@@ -9,15 +10,17 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from boxsift.analyses.arguments import check_margin, check_seed, require
-from boxsift.analyses.domains.results import interval, points
-from boxsift.analyses.result import Result, Table
+from boxsift.analyses.confirming.claims import Claim, Plan, learned_nothing
+from boxsift.analyses.confirming.retraining import check_trainers
+from boxsift.analyses.confirming.screened import Screened
+from boxsift.analyses.result import Table
 from boxsift.analyses.saving import claim_folder, save_results
 from boxsift.analyses.stats import problem_tables
 from boxsift.analyses.subsets.scoring import (
     MOST_SCORED,
     difference,
     first_of,
-    learned_nothing,
+    planned,
     room_for,
     scored_classes,
     trial,
@@ -33,6 +36,7 @@ from boxsift.experiments.trainers import TrainerChoice
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.sampling.folds import group_folds
 from boxsift.statistics.effects import Effect
+from boxsift.wording import interval, points
 
 Verdict = Literal["more data helps", "levelled off", "inconclusive"]
 REPEATS, HALVINGS, SMALLEST_SET, USUAL_MOST = 5, 3, 8, 5000
@@ -47,7 +51,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Curve(Result):
+class Curve(Screened):
     """`points` run from the smallest training set to the largest."""
 
     points: list[Point]
@@ -101,18 +105,19 @@ class Curve(Result):
         )
 
     def advice(self) -> list[str]:
-        if self.verdict == "more data helps":
-            return [f"Collect more images like these, from new scenes: {self._doubling()}."]
-        if self.verdict == "levelled off":
-            return [f"Do not count on more images like these to help: {self._doubling()}."]
-        return []
+        openings = {
+            "more data helps": "Collect more images like these, from new scenes",
+            "levelled off": "Do not count on more images like these to help",
+        }
+        opening = openings.get(self.verdict)
+        return self._amended([f"{opening}: {self._doubling()}."]) if opening else []
 
     def to_dict(self) -> dict[str, Any]:
         def gain(effect: Effect | None) -> dict[str, float | None]:
             names = {"gain": "effect", "low": "low", "high": "high", "p": "p"}
             return {key: getattr(effect, name, None) for key, name in names.items()}
 
-        values = asdict(self)
+        values = self._values()
         values["points"] = [
             {"images": p.images, "ap50": p.ap50} | gain(p.gain) for p in self.points
         ]
@@ -127,7 +132,7 @@ class Curve(Result):
         ]
         columns, note = ["images", "AP50", "gain", "95% interval"], [self.finding(), self.method()]
         table = Table("Would more data help?", columns, rows, "\n".join(note))
-        return [table, *problem_tables(self.problems)]
+        return [table, *self._confirmation_tables(), *problem_tables(self.problems)]
 
     def _doubling(self) -> str:
         half, whole = (point.images for point in self.points[-2:])
@@ -144,6 +149,7 @@ def curve(
     margin: float = 0.01,
     seed: int = 0,
     trainer: TrainerChoice = None,
+    confirm: TrainerChoice = None,
     backbone: str | None = None,
     size: int | None = None,
     device: str | None = None,
@@ -154,13 +160,15 @@ def curve(
     """Train on all the training images, up to `most` (5,000), and on a half, quarter and eighth.
 
     The verdict rests on the gain from the last doubling. One that is surely under `margin`, in AP50
-    from 0 to 1, is "levelled off". `out` is a folder for `results.json`.
+    from 0 to 1, is "levelled off". `confirm` is a slower trainer, which repeats that doubling.
+    `out` is a folder for `results.json`.
 
     >>> curve("bdd100k").verdict  # doctest: +SKIP
     'more data helps'
     """
     check_seed(seed)
     check_margin(margin)
+    check_trainers(trainer, confirm)
     require("most", most, most is None or most >= 2 * SMALLEST_SET, f"{2 * SMALLEST_SET} or more")
     dataset, folder = load(data, **reading), None if out is None else Path(out).expanduser()
     Roles.of(dataset, reading.get("split"))
@@ -215,9 +223,20 @@ def curve(
         available > 1.5 * len(rows), margin, len(every_scored), "folds" if val is None else "val",
         [dataset.classes[label] for label in classes], lab.trainer, album.dataset.problems,
     )  # fmt: skip
+    plan = planned(trials[-REPEATS:], trials[-2 * REPEATS : -REPEATS], classes)
+    result = replace(result, claims=_claims(result, lab, plan)).confirmed_by(confirm)
     if folder:
         save_results(folder, result)
     return result
+
+
+def _claims(result: Curve, lab: Lab, plan: Callable[[], Plan]) -> tuple[Claim, ...]:
+    if result.verdict == "inconclusive":
+        return ()
+    claim = Claim("curve", "more data helps", result.advice()[0], result.gain, lab, plan)
+    if result.verdict == "levelled off":
+        claim = replace(claim, statement="more data adds little", side="below", bound=result.margin)
+    return (claim,)
 
 
 def _folds(album: Album, rows: Rows, random: np.random.Generator) -> tuple[list[Rows], list[Rows]]:

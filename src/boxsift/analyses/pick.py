@@ -10,7 +10,9 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from boxsift.analyses.arguments import check_seed
+from boxsift.analyses.arguments import check_export, check_seed
+from boxsift.analyses.confirming.claims import Claim
+from boxsift.analyses.confirming.retraining import check_trainers
 from boxsift.analyses.picking.aims import Condition, condition_named, guide_and_judge
 from boxsift.analyses.picking.check import Check, against_random
 from boxsift.analyses.picking.picker import Picker
@@ -32,7 +34,7 @@ from boxsift.errors import BoxsiftError, TooLittleError
 from boxsift.experiments.album import Album
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.experiments.lab import Lab, LabOptions
-from boxsift.experiments.trainers import TrainerChoice, trainer_named
+from boxsift.experiments.trainers import TrainerChoice
 from boxsift.files import atomic_folder
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.formats.writers.exporting import check_format, copy_images, export, own_format
@@ -52,6 +54,7 @@ def pick(
     check: bool = True,
     seed: int = 0,
     trainer: TrainerChoice = None,
+    confirm: TrainerChoice = None,
     backbone: str | None = None,
     size: int | None = None,
     device: str | None = None,
@@ -70,6 +73,7 @@ def pick(
     With `unlabelled`, or in a dataset without boxes, it chooses what to label next among the
     images that have no boxes. `labelled` is another dataset that has been labelled so far.
 
+    `confirm` is a slower trainer, which repeats the check if that found a difference.
     `out` is a folder for the picks and a val split, in the format `to`, by default their own.
 
     >>> pick("bdd100k", budget="10%").verdict  # doctest: +SKIP
@@ -77,9 +81,12 @@ def pick(
     """
     wanted = Budget.of(budget)
     check_seed(seed)
-    trainer_named(trainer)
-    if to is not None and out is None:
-        raise BoxsiftError(f"--to {to} needs a folder to write to: give --out DIR.")
+    check_trainers(trainer, confirm)
+    check_export(to, out)
+    if confirm is not None and not check:
+        raise BoxsiftError(
+            "Give --confirm or --no-check, not both: it is the check that is repeated."
+        )
     if target is not None and condition:
         raise BoxsiftError("Give --target or --for, not both.")
     dataset = load(data, **reading)
@@ -95,10 +102,10 @@ def pick(
     )  # fmt: skip
     job.refuse_the_impossible()
     if out is None:
-        return job.result(check)
+        return job.result(check).confirmed_by(confirm)
     folder, roots = Path(out).expanduser(), [each.root for each in (dataset, *others) if each]
     with atomic_folder(folder, sources=roots, overwrite=overwrite) as scratch:
-        found = job.result(check)
+        found = job.result(check).confirmed_by(confirm)
         written = export(found.dataset(), to, scratch, copy_images if images else None)
     problems = tuple(dict.fromkeys([*written.dataset.problems, *found.problems]))
     return replace(found, out=folder, notes=(*found.notes, *written.notes), problems=problems)
@@ -149,7 +156,7 @@ class _Job:
                 f"--budget {self.wanted.text}: every image has more boxes than that."
             )
         checked = self._check(picks, judges, scored_on) if check else "--no-check was given"
-        return Pick(
+        found = Pick(
             images=album.dataset.images["image"].gather(picks).to_list(),
             boxes=int(box_counts(album.dataset)[picks].sum()),
             budget=self.budget,
@@ -157,13 +164,16 @@ class _Job:
             candidates=len(sides.pool),
             to_label=self.to_label,
             aim=name,
-            check=checked if isinstance(checked, Check) else None,
+            check=None if isinstance(checked, str) else checked[0],
             unchecked=checked if isinstance(checked, str) else "",
             contents=self._contents(picks),
             notes=sides.notes,
             problems=album.dataset.problems,
             export=self._export(picks),
         )
+        if isinstance(checked, str) or found.verdict == "inconclusive":
+            return found
+        return replace(found, claims=(replace(checked[1], advice=found.advice()[0]),))
 
     @cached_property
     def _joined(self) -> tuple[Dataset, dict[str, pl.Series]]:
@@ -228,7 +238,7 @@ class _Job:
             return self.wanted.among(int(counts.sum()), "box")
         return self.wanted.among(len(counts), "training image")
 
-    def _check(self, picks: Rows, judges: Rows, scored_on: str) -> Check | str:
+    def _check(self, picks: Rows, judges: Rows, scored_on: str) -> tuple[Check, Claim] | str:
         """The check, or why there can be none."""
         pool = self.sides.pool
         if self.to_label:

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
 from boxsift.analyses.arguments import check_margin, check_sample, require, require_between
+from boxsift.analyses.confirming.claims import Claim
+from boxsift.analyses.confirming.retraining import check_trainers
 from boxsift.analyses.domains.experiment import Experiment
 from boxsift.analyses.domains.questions import Question, agenda_for, candidates, worth_reading
 from boxsift.analyses.domains.results import Measurement, Relevance, Settings
@@ -39,6 +42,7 @@ class RelevanceOptions(ReadOptions, LabOptions, total=False):
     pairs: int
     redraw: bool
     margin: float
+    confirm: TrainerChoice
     seed: int
 
 
@@ -54,6 +58,7 @@ def relevance(
     margin: float = USUAL_MARGIN,
     seed: int = 0,
     trainer: TrainerChoice = None,
+    confirm: TrainerChoice = None,
     backbone: str | None = None,
     size: int | None = None,
     device: str | None = None,
@@ -74,12 +79,14 @@ def relevance(
 
     `sample` is a share of the images: by default a quarter, from 120 to 2,500. `redraw=False`
     keeps one sample for all pairs, as the thesis does. An effect whose interval lies within
-    `margin` of zero, in AP50 from 0 to 1, is "no effect". `out` is a folder for `results.json`.
+    `margin` of zero, in AP50 from 0 to 1, is "no effect". `confirm` is a slower trainer, which
+    tests the leading findings again. `out` is a folder for `results.json`.
 
     >>> relevance("bdd100k", by="timeofday=night").results[0].verdict  # doctest: +SKIP
     'helps'
     """
     check_options(sample=sample, share=share, pairs=pairs, margin=margin)
+    check_trainers(trainer, confirm)
     dataset = load(data, **reading)
     folder = None if out is None else Path(out).expanduser()
     if folder:
@@ -122,6 +129,7 @@ def relevance(
         findings, settings, lab.trials_run, lab.trials_reused, lab.dataset.problems, len(dataset),
         agenda.meanings, agenda.unmeasured,
     )  # fmt: skip
+    result = replace(result, claims=_claims(result, lab, experiments)).confirmed_by(confirm)
     if folder:
         save_results(folder, result)
     return result
@@ -130,6 +138,19 @@ def relevance(
 def sample_size(images: int, sample: float | None) -> int:
     fewest, most = (SMALLEST_SAMPLE, math.inf) if sample else USUAL_SAMPLE_RANGE
     return int(max(fewest, min(round(images * (sample or USUAL_SAMPLE)), most)))
+
+
+def _claims(result: Relevance, lab: Lab, experiments: list[Experiment]) -> tuple[Claim, ...]:
+    plans = {(e.question.attribute, e.question.value): e.confirmation for e in experiments}
+    return tuple(
+        Claim(
+            "relevance", f"{f.attribute} = {f.value} {f.verdict}", advice, f.own, lab,
+            plans[f.attribute, f.value], "above" if f.verdict == "helps" else "below",
+            screened=len(experiments),
+        )
+        for f, advice in result.leading()
+        if f.own
+    )  # fmt: skip
 
 
 def _measure(lab: Lab, experiments: list[Experiment]) -> dict[Question, Measurement]:

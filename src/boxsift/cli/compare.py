@@ -7,7 +7,7 @@ from typer import Option
 
 import boxsift
 from boxsift.analyses.result import Result
-from boxsift.cli.options import TRAINING, Data, Out
+from boxsift.cli.options import SCREENING, Data, Out
 
 _SAMPLERS = "powerset (A1), most_instances (A2), iterative (A3) or pick. May be repeated (all)."
 
@@ -32,7 +32,7 @@ def compare(
         bool, Option(help="Merge the values that have no effect, running relevance if need be.")
     ] = True,
     out: Out = None,
-    **options: Annotated[Any, TRAINING],
+    **options: Annotated[Any, SCREENING],
 ) -> Result:
     """Measure which way of sampling a training set trains the best detector."""
     return boxsift.compare(

@@ -77,6 +77,11 @@ TRAINING = {
         str, "Spread the work over a Ray cluster: local, or its address.", metavar="ADDRESS"
     ),
 }
+SCREENING = TRAINING | {
+    "confirm": experiment_option(
+        str, "Test the main findings again with this slower trainer.", metavar="TRAINER"
+    ),
+}
 RELEVANCE = {
     "by": experiment_option(
         list[str], "Test only this. May be repeated.", metavar="ATTRIBUTE[=VALUE]"
@@ -101,4 +106,4 @@ RELEVANCE = {
     "margin": experiment_option(
         float, "An interval this near zero is 'no effect' (1%: one point).", parser=share
     ),
-} | TRAINING
+} | SCREENING

@@ -7,7 +7,7 @@ from typer import Option
 
 import boxsift
 from boxsift.analyses.result import Result
-from boxsift.cli.options import TRAINING, Data, Images, Out, Overwrite
+from boxsift.cli.options import SCREENING, Data, Images, Out, Overwrite
 
 _FORMATS = "coco, yolo, voc, bdd, hf or parquet (the dataset's own, or else coco)."
 
@@ -34,7 +34,7 @@ def pick(
     to: Annotated[str | None, Option(metavar="FORMAT", help=_FORMATS)] = None,
     images: Images = True,
     overwrite: Overwrite = False,
-    **options: Annotated[Any, TRAINING],
+    **options: Annotated[Any, SCREENING],
 ) -> Result:
     """Choose the best images for a budget, and check them against random ones."""
     return boxsift.pick(

@@ -1,9 +1,12 @@
 """Knows images by their contents: which can be read, and a digest of each."""
 
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -18,7 +21,8 @@ from boxsift.experiments.answers import remembered
 from boxsift.progress import progress
 
 T = TypeVar("T")
-_CHUNK = 64
+_CHUNK, _MOST_REMEMBERED = 64, 500_000
+_SETTLED_AFTER_S = 3  # a second change within one tick of a file system's clock leaves no trace
 
 
 def stable_order(dataset: Dataset) -> NDArray[np.int64]:
@@ -32,7 +36,7 @@ def readable_images(dataset: Dataset) -> tuple[Dataset, list[str]]:
 
     def contents(row: int) -> str | None:
         try:
-            return storage.file_digest(paths[row])
+            return _digest(paths[row])
         except OSError:
             return None
 
@@ -68,6 +72,20 @@ def readable_images(dataset: Dataset) -> tuple[Dataset, list[str]]:
     kept = dataset.filter(pl.Series([cause is None for cause in faults])) if left_out else dataset
     keys = [str(key) for key, cause in zip(digests, faults, strict=True) if cause is None]
     return replace(kept, problems=(*dataset.problems, *left_out)), keys
+
+
+def _digest(path: Path) -> str:
+    """A study's steps each ask for every file, and only the first need read it."""
+    status = path.stat()
+    if time.time() - max(status.st_mtime, status.st_ctime) < _SETTLED_AFTER_S:
+        return storage.file_digest(path)
+    stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return _settled_digest(os.fspath(path), stamp)
+
+
+@lru_cache(_MOST_REMEMBERED)
+def _settled_digest(path: str, _stamp: tuple[int, ...]) -> str:
+    return storage.file_digest(Path(path))
 
 
 def for_each_chunk(function: Callable[[int], T], rows: Sequence[int]) -> Iterator[list[T]]:

@@ -26,6 +26,7 @@ def compare(
     Attribute values that had no effect count as one. `relevance` is a result that says which, or
     its `results.json`; without it, that test is run first, unless `merge` is false. `out` is a
     folder for `results.json` and `report.html`. `samplers` names those to try; by default, all.
+    `confirm` is a slower trainer, which sets the best against random again.
 
     >>> compare("bdd100k", budget="10%", merge=False).best.sampler  # doctest: +SKIP
     'pick'

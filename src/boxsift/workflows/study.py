@@ -10,6 +10,7 @@ from typing import Any, Unpack
 from boxsift.analyses.arguments import check_seed
 from boxsift.analyses.audit import words_in
 from boxsift.analyses.cleaning.stored import claim_audit_folder
+from boxsift.analyses.confirming.retraining import check_trainers
 from boxsift.analyses.domains.questions import agenda_for
 from boxsift.analyses.pooling.merging import SOURCE
 from boxsift.analyses.relevance import RelevanceOptions, check_options
@@ -25,7 +26,6 @@ from boxsift.analyses.subsets.budget import Budget
 from boxsift.analyses.targets import with_target
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError, TooLittleError
-from boxsift.experiments.trainers import trainer_named
 from boxsift.files import refuse_inside
 from boxsift.formats.loading import load, reading_and_rest
 from boxsift.formats.writers.exporting import check_format, own_format
@@ -63,7 +63,8 @@ def study(
     The steps are `audit`, `split`, `contrast`, `relevance`, `affinity` (given sources and a
     `target`), `curve` and `pick`; `only` and `skip` choose among them. One that the data cannot
     support is left out, with the reason. The picked set, of `budget` images, is written in the
-    format `to`, by default the dataset's own. The other options are those of `relevance`.
+    format `to`, by default the dataset's own. `confirm` is a slower trainer, which then tests again
+    the findings that the advice rests on. The other options are those of `relevance`.
 
     By default `out` is `boxsift-NAME` in the working directory, or beside the dataset when that
     would be inside it.
@@ -74,6 +75,8 @@ def study(
     if unknown := options.keys() - RelevanceOptions.__annotations__.keys():
         raise TypeError(f"study() got an unexpected keyword argument {min(unknown)!r}")
     reading, given = reading_and_rest({k: v for k, v in options.items() if v is not None})
+    confirm = given.pop("confirm", None)
+    check_trainers(given.get("trainer"), confirm)
     left_out = _steps_named(skip, ())
     names = [name for name in _steps_named(only, STEPS) if name not in left_out]
     dataset = load(data, **reading)
@@ -87,8 +90,7 @@ def study(
     )  # fmt: skip
     _check(steps, names)
 
-    duration = estimate.in_words(estimate.seconds(steps, names))
-    say(f"This study takes {duration} here, less whatever the cache already holds.")
+    say(estimate.announcement(steps, names))
     result = Study(steps.folder / REPORT_FILE, count(dataset))
     for number, name in enumerate(names, 1):
         say(f"Step {number} of {len(names)}: {name}")
@@ -96,10 +98,17 @@ def study(
             result = replace(result, **{name: getattr(steps, name)()})
         except TooLittleError as error:
             result.skipped[name] = str(error)
-    save_results(steps.folder, result)
-    page = _page(result, steps)
-    save_page(result.report, page)
+    _save(result, steps)
+    if confirm is not None:
+        say(f"The report so far is {result.report}")
+        result = result.confirmed_by(confirm)
+        _save(result, steps)
     return result
+
+
+def _save(result: Study, steps: Steps) -> None:
+    save_results(steps.folder, result)
+    save_page(result.report, _page(result, steps))
 
 
 def _steps_named(names: str | Collection[str] | None, default: Collection[str]) -> list[str]:
@@ -114,7 +123,6 @@ def _check(steps: Steps, names: Collection[str]) -> None:
     dataset, options = steps.dataset, steps.options
     check_options(**options)
     check_seed(options.get("seed", 0))
-    trainer_named(options.get("trainer"))
     Budget.of(steps.budget).among(len(dataset), "image")
     if steps.target is not None:
         refuse_inside(steps.folder, steps.target.root)

@@ -7,19 +7,20 @@ import numpy as np
 from boxsift.analyses.comparing.results import Entry
 from boxsift.analyses.comparing.scores import figures, scores
 from boxsift.analyses.picking.check import verdict_of
-from boxsift.analyses.subsets.scoring import difference, trial
+from boxsift.analyses.subsets.scoring import difference
 from boxsift.analyses.subsets.sides import Rows
 from boxsift.dataset.database import SIZES, objects
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.experiments.lab import Lab
+from boxsift.experiments.trial import Trial
 from boxsift.sampling.samplers import SAMPLERS, sampler_named
 from boxsift.statistics.effects import holm
 
 
 def entries_of(
-    lab: Lab, sets: dict[str, list[Rows]], scored: dict[str, Rows], classes: list[int], seed: int
+    lab: Lab, trials: dict[str, list[Trial]], scored: dict[str, Rows], classes: list[int]
 ) -> list[Entry]:
     """Only the baseline's detections are kept beyond their turn."""
     validation = scored["complete"]
@@ -32,10 +33,8 @@ def entries_of(
         )
     members = [np.isin(np.arange(len(lab.album)), rows) for rows in scored.values()]
     entries, baseline = [], None
-    for name, drawn in sets.items():
-        found = list(
-            lab.run([trial(lab, rows, validation, seed, n) for n, rows in enumerate(drawn)])
-        )
+    for name, own in trials.items():
+        found, drawn = list(lab.run(own)), [each.train for each in own]
         table = np.array([figures(truth, each, classes, members) for each in found])
         effect = difference(
             lab, classes, [validation] * len(drawn), found, (baseline or [found])[0]

@@ -4,13 +4,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from boxsift.analyses.domains.results import interval, points
+from boxsift.analyses.confirming.screened import Screened
 from boxsift.analyses.picking.check import Verdict
-from boxsift.analyses.result import Result, Table
+from boxsift.analyses.result import Table
 from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Problem
 from boxsift.dataset.problems import counted
 from boxsift.statistics.effects import Effect
+from boxsift.wording import interval, points
 
 METRICS = {
     f"{key}_{size}".rstrip("_"): f"{title} {size}".rstrip()
@@ -62,7 +63,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Compare(Result):
+class Compare(Screened):
     """`results` start with the random baseline."""
 
     results: list[Entry]
@@ -118,10 +119,11 @@ class Compare(Result):
                 advice.append(f"{budget}, {verb} {each.title}: against random it gave {gain}.")
         if not self.best:
             advice.append(f"{budget}, use a random sample: no sampler was shown to beat it.")
-        return sorted(advice, key=lambda sentence: not sentence.startswith(f"{budget}, use"))[:3]
+        advice.sort(key=lambda sentence: not sentence.startswith(f"{budget}, use"))
+        return self._amended(advice[:3])
 
     def to_dict(self) -> dict[str, Any]:
-        values = asdict(self)
+        values = self._values()
         trials = {"run": values.pop("trials_run"), "reused": values.pop("trials_reused")}
         lists = {"notes": list(self.notes), "problems": list(values["problems"])}
         results = [each.to_dict() for each in self.results]
@@ -152,6 +154,7 @@ class Compare(Result):
             Table("By object size", ["sampler", *map(METRICS.__getitem__, metrics)], by_size, key),
             Table("AP50 by validation set", ["sampler", *VALIDATION_SETS.values()], by_set),
             Table("Boxes per image", ["sampler", *self.results[0].boxes_per_image], boxes),
+            *self._confirmation_tables(),
             *problem_tables(self.problems),
             *([Table("Report", [], [], str(self.report))] if self.report else []),
         ]

@@ -1,6 +1,7 @@
 """One value's experiment: plans its trials, and turns their detections into effects."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from boxsift import storage
 from boxsift.analyses.conditions import images_by_condition
+from boxsift.analyses.confirming.claims import PAIRS, Plan
 from boxsift.analyses.domains.questions import Question
 from boxsift.analyses.domains.results import Finding, Measurement, Settings, ThesisTest
 from boxsift.analyses.domains.verdicts import too_few
@@ -45,7 +47,7 @@ class Experiment:
         rows: NDArray[np.int64], settings: Settings, kind: str | None = None,
     ) -> None:  # fmt: skip
         self.question, self._lab, self._rows, self._settings = question, lab, rows, settings
-        self._column = columns[question.attribute].gather(rows)
+        self._columns, self._column = columns, columns[question.attribute].gather(rows)
         self._has_value = (self._column == question.value).to_numpy()
         self._groups = lab.album.groups[rows]
         self._names, self._kind = list(columns), kind
@@ -93,6 +95,18 @@ class Experiment:
             for pair, twins in enumerate(self._twins)
             for train in (twins.with_value, twins.without_value)
         ]
+
+    def confirmation(self) -> Plan:
+        """New folds and samples, where the value's images allow that. Only those are scored."""
+        settings = replace(self._settings, pairs=PAIRS, seed=self._settings.seed + 2**32)
+        fresh = Experiment(
+            self._lab, self.question, self._columns, self._rows, settings, self._kind
+        )
+        used = self if fresh.obstacle() else fresh
+        own = self._rows[self._has_value]
+        trials = [replace(t, validation=np.intersect1d(t.validation, own)) for t in used.trials()]
+        pairs = list(zip(trials[::2], trials[1::2], strict=True))
+        return Plan(pairs, used._classes, used._population.shared_luck(used._twins))
 
     def measure(self, detections: Sequence[Detections]) -> Measurement:
         """From the detections of `trials`."""

@@ -13,6 +13,7 @@ from boxsift.analyses.measured import MEASURES, measure, name_for
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError, TooLittleError
 from boxsift.experiments.images import stable_order
+from boxsift.wording import listed
 
 # A large dataset has far more images than the trials use. Leaving the rest unread keeps the time
 # and the cache in proportion to the sample.
@@ -131,7 +132,7 @@ def candidates(
 
 
 def _without_test_split(dataset: Dataset) -> Dataset:
-    usable = dataset.filter(pl.col("split").ne_missing("test"))
+    usable = dataset.filter(pl.Series(dataset.outside_test))
     if len(dataset) and not len(usable):
         raise BoxsiftError(
             f"{dataset.root} holds only a test split, which is never trained on unless you ask. "
@@ -151,5 +152,5 @@ def _spelt(typed: str, known: list[str], text: str, kind: str) -> str:
     alike = [name for name in known if name.casefold() == typed.strip().casefold()]
     if typed in known or len(alike) == 1:
         return typed if typed in known else alike[0]
-    listed = ", ".join(known[:_VALUES_LISTED]) + (", …" if len(known) > _VALUES_LISTED else "")
-    raise BoxsiftError(f"--by {text}: there is no {kind} called {typed!r}. There are: {listed}.")
+    there = listed(known, _VALUES_LISTED)
+    raise BoxsiftError(f"--by {text}: there is no {kind} called {typed!r}. There are: {there}.")

@@ -3,11 +3,13 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from boxsift.analyses.confirming.screened import Screened
 from boxsift.analyses.domains.actions import Action, action_for, is_small, usefulness
-from boxsift.analyses.result import Result, Table
+from boxsift.analyses.result import Table
 from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Problem
 from boxsift.statistics.effects import Effect
+from boxsift.wording import interval, points
 
 Verdict = Literal["helps", "harms", "no effect", "inconclusive", "too few images"]
 _UNTESTED_SHOWN, _MOST_ADVISED = 12, 3
@@ -92,7 +94,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Relevance(Result):
+class Relevance(Screened):
     """Findings by attribute, largest effect first."""
 
     results: list[Finding]
@@ -104,22 +106,23 @@ class Relevance(Result):
     measured: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)  # their meanings
     unmeasured: dict[str, str] = field(default_factory=dict, repr=False)  # and why
 
-    def advice(self) -> list[str]:
-        """For the largest effects that were shown; then, if there is room, for those ruled out."""
-        advice, replaceable = [], []
+    def leading(self) -> list[tuple[Finding, str]]:
+        """The largest effects that were shown, each with its sentence of advice."""
+        leading = []
         for finding in sorted(self.results, key=usefulness):
-            action = action_for(finding, finding.images / max(self.images, 1), self.settings)
-            condition, own = f"{finding.attribute} = {finding.value}", finding.own
-            if meaning := self.measured.get(finding.attribute, {}).get(finding.value):
-                condition += f" ({meaning})"
-            if action == "replaceable":
-                replaceable.append(condition)
-            elif own and action in _SENTENCES and not is_small(finding, self.settings):
+            action, own = self._action(finding), finding.own
+            if own and action in _SENTENCES and not is_small(finding, self.settings):
                 worth = f"{points(own.effect)} points on such images ({interval(own)})"
                 if finding.measurement and finding.measurement.unbalanced:
                     worth += ", though unequal numbers of boxes may be part of that"
-                advice.append(_SENTENCES[action].format(condition, worth))
-        if replaceable:
+                leading.append((finding, _SENTENCES[action].format(self._named(finding), worth)))
+        return leading[:_MOST_ADVISED]
+
+    def advice(self) -> list[str]:
+        """For the leading findings; then, if there is room, for effects that were ruled out."""
+        advice = [sentence for _, sentence in self.leading()]
+        findings = sorted(self.results, key=usefulness)
+        if replaceable := [self._named(f) for f in findings if self._action(f) == "replaceable"]:
             advice.append(
                 f"Do not seek out {' or '.join(replaceable[:_MOST_ADVISED])}: other images do as "
                 f"well, to within ±{100 * self.settings.margin:g} in points of AP50."
@@ -132,7 +135,14 @@ class Relevance(Result):
                 "Add images from other places or videos before you choose among conditions: none "
                 f"has images from more than {most} groups, too few to show what it is worth."
             )
-        return advice[:_MOST_ADVISED]
+        return self._amended(advice[:_MOST_ADVISED])
+
+    def _action(self, finding: Finding) -> Action:
+        return action_for(finding, finding.images / max(self.images, 1), self.settings)
+
+    def _named(self, finding: Finding) -> str:
+        meaning = self.measured.get(finding.attribute, {}).get(finding.value)
+        return f"{finding.attribute} = {finding.value}" + (f" ({meaning})" if meaning else "")
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -142,7 +152,7 @@ class Relevance(Result):
             "measured": self.measured,
             "unmeasured": self.unmeasured,
             "problems": [asdict(problem) for problem in self.problems],
-        }
+        } | self._confirmation_values()
 
     def tables(self) -> list[Table]:
         rows = [
@@ -172,7 +182,9 @@ class Relevance(Result):
             note = f"And {more:,} more; --json lists them all." if more > 0 else ""
             columns = ["attribute", "value", "images", "what it would take"]
             tables.append(Table("Too few images", columns, untested[:_UNTESTED_SHOWN], note))
-        return tables[0 if rows else 1 :] + problem_tables(self.problems)
+        return (
+            tables[0 if rows else 1 :] + self._confirmation_tables() + problem_tables(self.problems)
+        )
 
 
 def meanings(measured: dict[str, dict[str, str]], unmeasured: dict[str, str]) -> list[str]:
@@ -182,12 +194,3 @@ def meanings(measured: dict[str, dict[str, str]], unmeasured: dict[str, str]) ->
         for name, values in measured.items()
         if any(values.values())
     ] + [f"{name} is left out, because {why}." for name, why in unmeasured.items()]
-
-
-def points(ap: float) -> str:
-    """A difference in AP as people read it."""
-    return f"{100 * ap:+z.1f}"
-
-
-def interval(effect: Effect) -> str:
-    return f"{points(effect.low)} to {points(effect.high)}"

@@ -1,11 +1,11 @@
 """From measurements to verdicts."""
 
+from boxsift.analyses.confirming.claims import LEARNED_NOTHING
 from boxsift.analyses.domains.questions import Question
-from boxsift.analyses.domains.results import Finding, Measurement, Verdict, interval, points
+from boxsift.analyses.domains.results import Finding, Measurement, Verdict
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.statistics.effects import LEVEL, Effect, holm
-
-LEARNED_NOTHING = 0.05  # AP50 that neither arm reaches
+from boxsift.wording import interval, listed, points
 
 
 def judge(measured: dict[Question, Measurement], margin: float) -> list[Finding]:
@@ -56,9 +56,7 @@ def _verdict(effect: Effect, corrected_p: float, margin: float) -> tuple[Verdict
 def _imbalance(measurement: Measurement) -> str:
     if not measurement.unbalanced:
         return ""
-    names = list(measurement.unbalanced)
-    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
-    note = f"The twin's box counts could not be matched for {listed}"
+    note = f"The twin's box counts could not be matched for {listed(list(measurement.unbalanced))}"
     if rest := measurement.balanced_only:
         effect = f"{points(rest.effect)} ({interval(rest)})"
         return f"{note}; over the other classes the effect is {effect}."

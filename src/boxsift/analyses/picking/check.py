@@ -1,15 +1,16 @@
 """Trains on the picks and on random sets, and scores both on images that played no part."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
+from boxsift.analyses.confirming.claims import Claim, learned_nothing
 from boxsift.analyses.subsets.scoring import (
     MOST_SCORED,
     difference,
     first_of,
-    learned_nothing,
+    planned,
     room_for,
     scored_classes,
     trial,
@@ -67,8 +68,8 @@ def random_within(pool: Rows, costs: Rows, budget: int, random: np.random.Genera
 
 def against_random(
     lab: Lab, picks: Rows, pool: Rows, costs: Rows, validation: Rows, scored_on: str, seed: int
-) -> Check | None:
-    """None if `validation` holds too little to give an interval."""
+) -> tuple[Check, Claim] | None:
+    """None if `validation` holds too little for an interval. The claim still lacks its advice."""
     most, most_scored, room = MOST_TRAINED, MOST_SCORED, room_for(lab, pool)
     if len(pool) + len(validation) > room:  # the feature maps must fit beside the picker's
         most, most_scored = min(most, room // 8), min(most_scored, room // 4)
@@ -86,4 +87,9 @@ def against_random(
     names = [lab.dataset.classes[label] for label in classes]
     if effect is None:
         return None
-    return Check(effect, REPEATS, size, len(validation), scored_on, names, lab.trainer)
+    check = Check(effect, REPEATS, size, len(validation), scored_on, names, lab.trainer)
+    statement, plan = "the picks beat random sets", planned(trials[::2], trials[1::2], classes)
+    claim = Claim("pick", statement, "", effect, lab, plan)
+    if effect.effect < 0:
+        claim = replace(claim, statement="the picks do worse than random sets", side="below")
+    return check, claim

@@ -4,12 +4,13 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from boxsift.analyses.domains.results import interval, points
+from boxsift.analyses.confirming.screened import Screened
 from boxsift.analyses.picking.check import Check, Verdict
-from boxsift.analyses.result import Result, Table
+from boxsift.analyses.result import Table
 from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Dataset, Problem
 from boxsift.dataset.problems import counted
+from boxsift.wording import interval, points
 
 _IMAGES_SHOWN, _KINDS_SHOWN = 5, 30
 
@@ -25,7 +26,7 @@ class Content:
 
 
 @dataclass(frozen=True)
-class Pick(Result):
+class Pick(Screened):
     """`images` are the picks, best first. Without a `check`, `unchecked` says why."""
 
     images: list[str] = field(repr=False)
@@ -90,6 +91,9 @@ class Pick(Result):
         )
 
     def advice(self) -> list[str]:
+        return self._amended(self._advice())
+
+    def _advice(self) -> list[str]:
         picks = counted(len(self.images), "picked image")
         if self.to_label:
             return [f"Label the {picks} next. The choice cannot be checked until they have labels."]
@@ -126,7 +130,7 @@ class Pick(Result):
             "out": str(self.out) if self.out else None,
             "notes": list(self.notes),
             "problems": [asdict(problem) for problem in self.problems],
-        }
+        } | self._confirmation_values()
 
     def worth_showing(self, most: int) -> list[Content]:
         """All, in order; or, of many, the commonest."""
@@ -146,4 +150,4 @@ class Pick(Result):
         written = f"Written to {self.out}." if self.out else "To write them, give --out DIR."
         lines = [self.finding(), self.method(), *self.notes, written]
         tables.append(Table(self.verdict.capitalize(), [], [], "\n".join(filter(None, lines))))
-        return tables + problem_tables(self.problems)
+        return tables + self._confirmation_tables() + problem_tables(self.problems)

@@ -1,12 +1,13 @@
 """Trains subsets until they stop improving, and sets one kind against another."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boxsift import storage
-from boxsift.analyses.domains.verdicts import LEARNED_NOTHING
+from boxsift.analyses.confirming.claims import Plan
 from boxsift.analyses.subsets.sides import Rows
 from boxsift.boxes import Detections
 from boxsift.experiments.album import Album
@@ -17,8 +18,6 @@ from boxsift.statistics.effects import Effect
 
 MOST_SCORED = 2000  # images
 _HALF_THE_CACHE = 18_000 * 640 * 360  # input pixels
-# At its usual effort the probe still gains from more steps, which would favour larger sets.
-_CONVERGED = {"probe": 3.0}
 # A class is scored if it has this many boxes in a random training set, and among the scored
 # images. Where even the commonest has few, a tenth of that one's count will do.
 _BOXES_TO_LEARN, _BOXES_TO_SCORE = 50, 30
@@ -27,7 +26,12 @@ _BOXES_TO_LEARN, _BOXES_TO_SCORE = 50, 30
 def trial(lab: Lab, train: Rows, validation: Rows, seed: int, repeat: int) -> Trial:
     """Every subset gets the same effort for each of its images, and one repeat's share a seed."""
     start = int(storage.digest(seed, repeat), 16) % 2**63
-    return Trial(np.sort(train), validation, start, _CONVERGED.get(lab.trainer, 1.0))
+    return Trial(np.sort(train), validation, start, converged_effort(lab.trainer))
+
+
+def converged_effort(trainer: str) -> float:
+    """At its usual effort the probe still gains from more steps, which would favour larger sets."""
+    return 3.0 if trainer == "probe" else 1.0
 
 
 def first_of(album: Album, rows: Rows, most: int = MOST_SCORED) -> Rows:
@@ -66,5 +70,8 @@ def difference(
     return comparison.effect(np.ones(len(comparison.image), bool), classes)
 
 
-def learned_nothing(effect: Effect) -> bool:
-    return max(effect.ap50_with, effect.ap50_without) < LEARNED_NOTHING
+def planned(
+    first: Sequence[Trial], second: Sequence[Trial], classes: Sequence[int]
+) -> Callable[[], Plan]:
+    """The same difference, for a slower trainer to repeat."""
+    return partial(Plan, list(zip(first, second, strict=True)), classes)

@@ -1,83 +1,78 @@
-"""How long a study will take: the work in each step, at speeds measured once on this machine."""
+"""How long a study will take, from the work in each step."""
 
-import os
-import platform
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from boxsift import storage
+from boxsift.analyses import curve
 from boxsift.analyses.conditions import conditions, images_by_condition
+from boxsift.analyses.picking import check
 from boxsift.analyses.relevance import FEWEST_IMAGES, USUAL_PAIRS, sample_size
+from boxsift.analyses.subsets.scoring import MOST_SCORED, converged_effort
 from boxsift.boxes import Truth
 from boxsift.dataset.model import Dataset
-from boxsift.experiments.answers import remembered
+from boxsift.experiments.costs import Costs
 from boxsift.experiments.embeddings import SIDE
-from boxsift.experiments.trainers.detector import EPOCHS, FEWEST_STEPS
-from boxsift.vision.settings import ProbeSettings, input_sizes, weights_key
+from boxsift.experiments.trainers import trainer_named
+from boxsift.vision.settings import ProbeSettings, input_sizes
+from boxsift.wording import duration
 from boxsift.workflows.studying.steps import MOST_MEASURED_VALUES, Steps
 
-# Seconds on one core of the machine in docs/benchmarks.md, whose `Pace.product` is this.
-_PRODUCT = 0.00032
-_TO_LEARN, _TO_SCORE, _TO_START = 11e-6, 7e-6, 0.6  # for each proposal; the least for a trial
-_TO_READ = 0.012  # an image: its digest, its copies, its checks and its export
+_TO_READ = 0.012  # seconds for an image: its digest, its copies, its checks and its export
 _MOST_MAPPED = 12_000  # images; all steps but the audit sample a dataset that has more
-_BACKWARD, _WINDOW_STEP = 5, 0.3e6  # a training pixel in forward passes; the pixels in a step
 
 
-def seconds(steps: Steps, names: Collection[str]) -> float:
-    """From an empty cache. It is meant to be right to within a factor of two."""
+def announcement(steps: Steps, names: Collection[str]) -> str:
+    trainer = trainer_named(steps.options.get("trainer")).name
+    total, untimed = seconds(steps, names, trainer)
+    text = f"This study takes {duration(total)} here"
+    if untimed:
+        text += f", and about {untimed:,} trainings with the {trainer}"
+    return f"{text}, less whatever the cache already holds."
+
+
+def seconds(steps: Steps, names: Collection[str], trainer: str) -> tuple[float, int]:
+    """From an empty cache; and the number of trainings whose time cannot be foreseen."""
     dataset, options = steps.dataset, steps.options
     dataset = dataset.filter(dataset.images["width"].is_not_null())
     truth, count = Truth.from_table(dataset.scoring_boxes()), len(dataset)
     if truth.ignore.all() or not any(path.is_file() for path in dataset.paths()):
-        return count * _TO_READ
+        return count * _TO_READ, 0
     sizes_wh = dataset.images.select("width", "height").to_numpy()
     settings = ProbeSettings.suited_to(
         truth, sizes_wh, options.get("backbone"), options.get("size")
     )
     pixels = float(input_sizes(sizes_wh, settings.size).prod(axis=1).mean())
-    per_pixel, product, workers = _pace(settings.backbone, options.get("device"))
-    # About a third of the probe's time is in products, where processors differ the most.
-    slowness = (2 + product / _PRODUCT) / 3 / workers
+    costs = Costs(settings, pixels, options.get("device"))
 
-    total = count * (SIDE**2 * per_pixel + _TO_READ / workers)
-    if plans := [(name, plan) for name in names for plan in _trials(name, steps, dataset)]:
+    total, untimed = count * (costs.forward(SIDE**2) + _TO_READ / costs.workers), 0
+    if plans := [(n, plan) for n in names for plan in _trials(n, steps, dataset, trainer)]:
         mapped = count if "audit" in names else min(count, _MOST_MAPPED)
-        total += (mapped + min(len(steps.target or ()), 2000)) * pixels * per_pixel
-    for name, (trials, trained, scored, effort) in plans:
-        if options.get("trainer") == "detector" and name != "audit":
-            seen = _BACKWARD * max(EPOCHS * trained * pixels, FEWEST_STEPS * _WINDOW_STEP)
-            total += trials * (seen + scored * pixels) * per_pixel
+        total += costs.forward((mapped + min(len(steps.target or ()), MOST_SCORED)) * pixels)
+    for name, (trials, *work) in plans:
+        if (each := costs.trial("probe" if name == "audit" else trainer, *work)) is None:
+            untimed += trials
         else:
-            learning = effort * max(_TO_START, trained * settings.proposals * _TO_LEARN)
-            total += trials * (learning + scored * settings.proposals * _TO_SCORE) * slowness
-    return total
+            total += trials * each
+    return total, untimed
 
 
-def in_words(duration: float) -> str:
-    minutes = duration / 60
-    if minutes < 1.5:
-        return "a minute or so"
-    return f"about {minutes / 60:.0f} hours" if minutes > 120 else f"about {minutes:.0f} minutes"
-
-
-def _trials(step: str, steps: Steps, dataset: Dataset) -> list[tuple[float, float, float, float]]:
+def _trials(
+    step: str, steps: Steps, dataset: Dataset, trainer: str
+) -> list[tuple[int, float, float, float]]:
     """Roughly: a number of trials, the images that each trains on and scores, and its effort."""
-    count, options = len(dataset), steps.options
-    train, val = min(0.8 * count, 5000), min(0.2 * count, 2000)
+    count, options, effort = len(dataset), steps.options, converged_effort(trainer)
+    train, val = min(0.8 * count, curve.USUAL_MOST), min(0.2 * count, MOST_SCORED)
     if step == "relevance":
-        pairs, sampled = (
-            options.get("pairs", USUAL_PAIRS),
-            sample_size(count, options.get("sample")),
-        )
-        return [(2 * pairs * _values(dataset, options), 0.9 * sampled, min(count, 7000) / 5, 1)]
+        trials = 2 * options.get("pairs", USUAL_PAIRS) * _values(dataset, options)
+        return [(trials, 0.9 * sample_size(count, options.get("sample")), min(count, 7000) / 5, 1)]
+    target = min(len(steps.target or ()), MOST_SCORED)
     plans: dict[str, list[Any]] = {
         "audit": [(4, 0.9 * train, count / 4, 1)],
-        "affinity": [(30, train / 2, min(len(steps.target or ()), 2000), 1)] * bool(steps.target),
-        "curve": [(5, train / 2**halvings, val, 3) for halvings in range(4)],
-        "pick": [(10, train / 4, val, 3)],
+        "affinity": [(30, train / 2, target, 1)] * bool(target),
+        "curve": [(curve.REPEATS, train / 2**n, val, effort) for n in range(curve.HALVINGS + 1)],
+        "pick": [(2 * check.REPEATS, min(train / 4, check.MOST_TRAINED), val, effort)],
     }
     return plans.get(step, [])
 
@@ -94,17 +89,4 @@ def _values(dataset: Dataset, options: Any) -> int:
     if by:
         return sum(1 if "=" in text else found.get(text, 3) for text in by)
     measured = 2 if options.get("measured") else not found
-    return sum(found.values()) + measured * MOST_MEASURED_VALUES * (len(dataset) > 100)
-
-
-def _pace(backbone: str, device: str | None) -> tuple[float, float, int]:
-    """Remembered, so that a study that is all in the cache need not load PyTorch."""
-
-    def measure() -> tuple[float, float, int]:
-        from boxsift.vision.pace import pace
-
-        return pace(backbone, device)
-
-    machine = platform.uname(), os.cpu_count(), os.environ.get("OMP_NUM_THREADS")
-    key = storage.digest("pace", machine, weights_key(backbone), device)
-    return remembered(key, tuple[float, float, int], measure)
+    return int(sum(found.values())) + measured * MOST_MEASURED_VALUES * (len(dataset) > 100)
