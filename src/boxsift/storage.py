@@ -16,7 +16,7 @@ from boxsift.files import atomic_file
 
 DEFAULT_CAP_GB = 20
 # Only these are ever deleted, so that pointing BOXSIFT_CACHE at a full folder loses nothing.
-KINDS = ("features", "trials", "answers")
+KINDS = ("features", "trials", "answers", "logs")
 _SUFFIX = ".boxsift-cache"
 _ABANDONED_AFTER_S = 3600
 

@@ -1,10 +1,10 @@
 """Runs trials on one dataset, each at most once."""
 
+import copy
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
-from itertools import compress
 from typing import TYPE_CHECKING, TypedDict
 
 import numpy as np
@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from boxsift import storage
 from boxsift.boxes import Detections, Truth
 from boxsift.dataset.model import Dataset
-from boxsift.errors import TooLittleError
+from boxsift.errors import TooLittleError, TrialFailedError
 from boxsift.experiments.album import Album
+from boxsift.experiments.failures import Failures
 from boxsift.experiments.trainers import TrainerChoice, trainer_named
+from boxsift.experiments.trainers.base import Trainer
 from boxsift.experiments.trial import Trial, store_detections, stored_detections
 from boxsift.progress import progress
 from boxsift.vision.settings import BASIS_IMAGES, CHANNELS, ProbeSettings, input_sizes, weights_key
@@ -55,8 +57,7 @@ class Lab:
 
         By default all do. A target is left out, so that a pool's features serve for any target.
         """
-        self._trainer = trainer_named(trainer)
-        self.trainer = self._trainer.name
+        chosen = trainer_named(trainer)
         self.album = album = images if isinstance(images, Album) else Album(images)
         self.dataset = album.dataset
         self.truth = truth = Truth.from_table(self.dataset.scoring_boxes())
@@ -71,7 +72,6 @@ class Lab:
         self.input_sizes_wh = input_sizes(album.sizes_wh, self.settings.size)
         # Each image's factor from its own pixels to input pixels, for `xyxy`.
         self.scale = np.tile(self.input_sizes_wh / album.sizes_wh, 2).astype(np.float32)
-        self.trials_run = self.trials_reused = 0
         self._device, self._ray = device, ray
 
         self.basis_rows = album.order[deciding[album.order]][:BASIS_IMAGES].tolist()
@@ -79,11 +79,23 @@ class Lab:
             _FEATURE_FORMAT, CHANNELS, weights_key(self.settings.backbone), self.settings.size,
             [album.keys[row] for row in self.basis_rows],
         )  # fmt: skip
-        self.key = storage.digest(
-            self._store, self.settings.proposals, len(self.dataset.classes), album.keys,
+        self._data_key = storage.digest(
+            self._store, self.settings.proposals, self.dataset.classes, album.keys,
             album.sizes_wh, truth.image, truth.label, truth.xyxy, truth.ignore,
-            storage.code_digest("experiments/lab.py"), self._trainer.key(),
+            storage.code_digest("experiments/lab.py"),
         )  # fmt: skip
+        self._employ(chosen)
+
+    def with_trainer(self, choice: TrainerChoice) -> "Lab":
+        """The same images, settings, device and cluster, with its own key and counters."""
+        other = copy.copy(self)
+        other._employ(trainer_named(choice))
+        return other
+
+    def _employ(self, trainer: Trainer) -> None:
+        self._trainer, self.trainer = trainer, trainer.name
+        self.key = storage.digest(self._data_key, trainer.key())
+        self.trials_run = self.trials_reused = 0
 
     @cached_property
     def device(self) -> "Device":
@@ -113,36 +125,58 @@ class Lab:
         finally:
             storage.trim(storage.cap_bytes(), keep=features.files_of(rows))
 
+    def unfinished(self, trials: Sequence[Trial]) -> list[Trial]:
+        """Those that the cache lacks."""
+        return [each for each in trials if not storage.entry("trials", self._key_of(each)).exists()]
+
     def run(self, trials: Sequence[Trial]) -> Generator[Detections, None, None]:
-        """Each trial's detections, in order, in the pixels of the original images."""
-        keys = [storage.digest(self.key, *vars(trial).values()) for trial in trials]
-        is_new = [not storage.entry("trials", key).exists() for key in keys]
-        jobs = list(zip(trials, keys, strict=True))
-        with closing(self._train(list(compress(jobs, is_new)))) as fresh:
-            for (trial, key), new in zip(jobs, is_new, strict=True):
-                if new:
+        """Each trial's detections, in order, in the pixels of the original images.
+
+        Each is stored as it finishes. If some fail, the rest still run before the error is raised.
+        """
+        new = dict.fromkeys(self.unfinished(trials))
+        with closing(self._train(list(new))) as fresh:
+            for trial in trials:
+                if trial in new:
+                    del new[trial]
                     yield next(fresh)
-                elif (detections := stored_detections(key)) is not None:
+                elif (detections := stored_detections(self._key_of(trial))) is not None:
                     self.trials_reused += 1
                     yield detections
                 else:  # damaged, or deleted since we looked
-                    yield from self._train([(trial, key)])
+                    yield from self._train([trial])
 
-    def _train(self, jobs: Sequence[tuple[Trial, str]]) -> Generator[Detections, None, None]:
-        rows = np.unique(np.concatenate([np.append(t.train, t.validation) for t, _ in jobs]))
+    def _key_of(self, trial: Trial) -> str:
+        return storage.digest(self.key, *vars(trial).values())
 
-        def finish(job: tuple[Trial, str]) -> Detections:
-            found = train(job[0])
+    def _train(self, trials: Sequence[Trial]) -> Generator[Detections, None, None]:
+        rows = np.unique(np.concatenate([np.append(t.train, t.validation) for t in trials]))
+
+        def finish(trial: Trial) -> Detections | TrialFailedError:
+            try:
+                found = train(trial)
+            except TrialFailedError as error:
+                return error
             found = replace(found, xyxy=found.xyxy / self.scale[found.image])
-            store_detections(job[1], found)
+            store_detections(self._key_of(trial), found)
             return found
 
+        failures = Failures(len(trials))
         with (
             self._trainer.prepared(self, rows) as train,
-            progress("Trials", len(jobs)) as advance,
-            self.device.workers() as spread,
+            progress("Trials", len(trials)) as advance,
+            self.device.workers() if self._trainer.side_by_side else nullcontext(map) as spread,
         ):
-            for detections in spread(finish, jobs):
-                self.trials_run += 1
+            for trial, outcome in zip(trials, spread(finish, trials), strict=True):
                 advance(1)
-                yield detections
+                if isinstance(outcome, TrialFailedError):
+                    failures.add(self._key_of(trial), outcome)
+                    if failures.is_hopeless:
+                        break
+                    continue
+                failures.add_success()
+                self.trials_run += 1
+                if not failures:
+                    yield outcome
+        if failures:
+            raise failures.as_error()

@@ -1,16 +1,15 @@
 """Where tensors live, in which precision, and how work is spread over the cores."""
 
-import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, Self
 
 import torch
 
 from boxsift.errors import BoxsiftError
+from boxsift.vision.threads import Spread, stop_if_asked, threads
 
 MOST_WORKERS = 16  # beyond this, threads only wait for Python's lock
 _GPU_BATCH_PIXELS = 2_000_000  # a CPU is fastest with one image on each core
@@ -20,7 +19,6 @@ _GPU_BATCH_PIXELS = 2_000_000  # a CPU is fastest with one image on each core
 class Device:
     place: torch.device
     dtype: torch.dtype
-    _stopping: threading.Event = field(default_factory=threading.Event, compare=False)
 
     @classmethod
     def choose(cls, name: str | None = None) -> Self:
@@ -53,24 +51,17 @@ class Device:
         return torch.autocast(self.place.type, torch.bfloat16, self.dtype == torch.bfloat16)
 
     @contextmanager
-    def workers(self) -> Iterator[Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]]:
+    def workers(self) -> Iterator[Spread]:
         """Yield a `map` that runs each job on one core.
 
         Small jobs side by side beat one job on all cores, and give the same numbers however many
         cores there are.
         """
         cores = torch.get_num_threads()
-        self._stopping.clear()
-        pool = ThreadPoolExecutor(min(cores, MOST_WORKERS), "boxsift", torch.set_num_threads, (1,))
         try:
-            yield pool.map
+            with threads(min(cores, MOST_WORKERS), lambda: torch.set_num_threads(1)) as spread:
+                yield spread
         finally:
-            self._stopping.set()
-            pool.shutdown(cancel_futures=True)
-            self._stopping.clear()
             torch.set_num_threads(cores)
 
-    def stop_if_asked(self) -> None:
-        """Long jobs call this often, so that Ctrl-C need not wait for them."""
-        if self._stopping.is_set():
-            raise CancelledError
+    stop_if_asked = staticmethod(stop_if_asked)
