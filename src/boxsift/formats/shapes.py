@@ -1,7 +1,7 @@
 """The upright box round a polygon or a turned rectangle."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from boxsift.formats.json_files import to_number
 
 Corners = tuple[float, float, float, float]
 NO_BOX: Corners = (math.nan,) * 4  # which the builder drops and reports
+_PAIRS_AT_ONCE = 250_000
 
 
 def as_floats(*values: Any) -> list[float]:
@@ -24,6 +25,18 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     shared = sides.clip(0).prod(-1)
     union = (a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1) - shared
     return np.divide(shared, union, out=np.zeros_like(shared), where=union > 0)
+
+
+def overlaps_by_row(first: np.ndarray, second: np.ndarray) -> Iterator[np.ndarray]:
+    """The rows of `overlaps`, worked out a few at a time, so that memory stays bounded."""
+    step = _PAIRS_AT_ONCE // max(len(second), 1) + 1
+    for start in range(0, len(first), step):
+        yield from overlaps(first[start : start + step], second)
+
+
+def best_overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The greatest IoU of each row of `first` with any of `second`, or 0."""
+    return np.array([row.max(initial=0) for row in overlaps_by_row(first, second)])
 
 
 def around(points: Any) -> Corners:
