@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from boxsift.analyses.train import train as train
     from boxsift.dataset.model import Dataset as Dataset
     from boxsift.errors import BoxsiftError as BoxsiftError
+    from boxsift.errors import TrialFailedError as TrialFailedError
+    from boxsift.experiments.trainers.command import CommandTrainer as CommandTrainer
+    from boxsift.experiments.trainers.function import FunctionTrainer as FunctionTrainer
     from boxsift.formats.loading import load as load
     from boxsift.vision.detector.affinity_head import AffinityHead as AffinityHead
     from boxsift.workflows.affinity import affinity as affinity
@@ -39,6 +42,9 @@ _HOMES = {
     "AffinityHead": "vision.detector.affinity_head",
     "evaluate": "analyses.evaluate",
     "BoxsiftError": "errors",
+    "TrialFailedError": "errors",
+    "CommandTrainer": "experiments.trainers.command",
+    "FunctionTrainer": "experiments.trainers.function",
     "Dataset": "dataset.model",
     "load": "formats.loading",
     "apply_pool_map": "analyses.pooling.label_map",

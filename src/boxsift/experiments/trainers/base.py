@@ -12,6 +12,7 @@ from boxsift.boxes import Detections
 from boxsift.experiments.trial import Trial
 
 if TYPE_CHECKING:
+    from boxsift.dataset.model import Dataset
     from boxsift.experiments.lab import Lab
 
 Train = Callable[[Trial], Detections]
@@ -27,9 +28,14 @@ class Trainer(ABC):
     def key(self) -> str:
         """A digest of all that decides its answers, other than the lab and the trial."""
 
+    def key_on(self, dataset: "Dataset") -> str:
+        """The key, with whatever it sees of the dataset besides pixels and boxes."""
+        return self.key()
+
     @abstractmethod
     def prepared(self, lab: "Lab", rows: NDArray[np.integer]) -> AbstractContextManager[Train]:
         """Do what all trials on these images share, and yield a function that runs one.
 
-        Its detections are in the lab's input pixels.
+        Its detections are in the lab's input pixels. A trainer without an affinity head gives
+        plain `Detections` whether or not the trial has `sources`.
         """

@@ -1,0 +1,161 @@
+"""A user's own program as a trainer."""
+
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from boxsift import storage
+from boxsift.errors import BoxsiftError
+from boxsift.experiments.trainers.base import Trainer
+from boxsift.experiments.trainers.inputs import (
+    Inputs,
+    UnknowableError,
+    key_never_reused,
+    require_unchanged,
+)
+from boxsift.experiments.trainers.outside import Assignment, OutsideTrainer
+from boxsift.experiments.trainers.words import split_words
+from boxsift.experiments.trainers.workspace import run_process
+from boxsift.formats.writers.exporting import check_format
+
+_NEEDED = ("train", "validation", "out")
+PLACEHOLDERS = (*_NEEDED, "seed", "effort", "size", "device", "classes", "scratch")
+_PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<!\$)\{(\w+)\}")  # `{{word}}` is the text `{word}`
+_INTERPRETER = re.compile(r"(?i)(python[\d.]*|py|bash|sh|torchrun)(\.exe)?")
+
+
+class CommandTrainer(OutsideTrainer):
+    """Runs a program for each trial, in the present working directory and never through a shell.
+
+    `command` is a line or a list of words, with `{train}` and `{validation}`, which become folders
+    in `format`, and `{out}`, the file for its COCO results. Finished trials are reused until the
+    command or a file that it depends on changes. `version` stands for what boxsift cannot see, such
+    as a container or a large folder: change it when that changes.
+    """
+
+    def __init__(
+        self,
+        command: str | Sequence[str | os.PathLike[str]],
+        *,
+        format: str = "coco",
+        name: str | None = None,
+        version: str | None = None,
+    ) -> None:
+        words = split_words(command) if isinstance(command, str) else list(map(str, command))
+        _check_placeholders(words)
+        self.format, self._version, self._cwd = check_format(format), version, Path.cwd()
+        self._program, self._arguments = _program(words[0]), words[1:]
+        self.name = name or f"{(self._script() or self._program).name} model"
+        self._key: str | None = None
+        self._watched: dict[Path, str] = {}
+
+    def key(self) -> str:
+        if self._key is None:
+            try:
+                self._key = storage.digest(self._arguments, self._version, self._inputs_key())
+            except UnknowableError as error:
+                self._key = key_never_reused(self.name, error)
+        return self._key
+
+    def carry_out(self, assignment: Assignment) -> None:
+        values = {
+            "train": assignment.train.root,
+            "validation": assignment.validation.root,
+            "out": assignment.out,
+            "seed": assignment.seed,
+            "effort": f"{assignment.effort:g}",
+            "size": assignment.size,
+            "device": assignment.device.place,
+            "classes": len(assignment.train.classes),
+            "scratch": assignment.scratch,
+        }
+        arguments = [
+            _PLACEHOLDER.sub(lambda match: match[1] or str(values[match[2]]), word)
+            for word in self._arguments
+        ]
+        require_unchanged(self.name, self._watched)
+        run_process(
+            [str(self._program), *arguments],
+            assignment.folder,
+            cwd=self._cwd,
+            environment=os.environ,
+            stop_if_asked=assignment.device.stop_if_asked,
+        )
+        require_unchanged(self.name, self._watched)
+
+    def _script(self) -> Path | None:
+        """The file that an interpreter is told to run."""
+        if not _INTERPRETER.fullmatch(self._program.name):
+            return None
+        for word in self._arguments:
+            if word in ("-c", "-m"):
+                return None
+            if word.endswith((".py", ".sh")):
+                if not (self._cwd / word).is_file():
+                    raise BoxsiftError(f"--trainer: there is no script {word} in {self._cwd}.")
+                return Path(word)
+        return None
+
+    def _inputs_key(self) -> str:
+        home = self._program.parent.parent  # of the environment, if the program is in one
+        inputs = Inputs([*home.glob("lib/python*/site-packages"), *home.glob("Lib/site-packages")])
+        inputs.add_file(self._program)
+        folders = []
+        for before, word in zip(["", *self._arguments], self._arguments, strict=False):
+            if before == "-m" and word.replace(".", "_").isidentifier():
+                inputs.add_import(word)
+            # A name may stand alone, follow `=`, or be part of a longer text.
+            for text in filter(None, {word, word.partition("=")[2], *re.split(r"[\s,=$]", word)}):
+                inputs.add_text(text, self._cwd)
+                if self._version is None and os.path.isdir(self._cwd / text):  # noqa: PTH112
+                    folders.append(self._cwd / text)
+        named = set(inputs.files) - {self._program}
+        for folder in sorted(folders):
+            inputs.add_folder(folder)
+        key = inputs.key()
+        self._watched = {
+            path: digest
+            for path, digest in inputs.files.items()
+            if path.suffix == ".py" or (path in named and path.suffix != ".log")
+        }
+        return key
+
+
+def named(argument: str) -> Trainer:
+    """`LINE` or `FORMAT:LINE`. One letter before a colon is a drive."""
+    if prefix := re.match(r"(\w{2,}):", argument):
+        return CommandTrainer(argument[prefix.end() :], format=prefix[1])
+    return CommandTrainer(argument)
+
+
+def _check_placeholders(words: Sequence[str]) -> None:
+    used = {name for word in words[1:] for _, name in _PLACEHOLDER.findall(word) if name}
+    if unknown := used.difference(PLACEHOLDERS):
+        known = ", ".join(f"{{{name}}}" for name in PLACEHOLDERS)
+        raise BoxsiftError(
+            f"--trainer has {{{min(unknown)}}}, but the placeholders are {known}. "
+            "Double the braces to pass them on as text."
+        )
+    if missing := [f"{{{name}}}" for name in _NEEDED if name not in used]:
+        raise BoxsiftError(
+            f"--trainer: the command lacks {' and '.join(missing)}. It should be like "
+            '"command:python train.py {train} {validation} {out}".'
+        )
+
+
+def _program(word: str) -> Path:
+    """Links stay, since a virtual environment's Python is one."""
+    if found := shutil.which(word):
+        return Path(found).absolute()
+    if re.match(r"\w+=", word):
+        raise BoxsiftError("--trainer: no shell reads the command. Set its variables for boxsift.")
+    if Path(word).is_file():
+        raise BoxsiftError(
+            f"--trainer: {word} cannot be run by itself. Put its interpreter, such as python, "
+            "before it, or give its path and make it executable."
+        )
+    raise BoxsiftError(
+        f"--trainer: there is no program {word!r}. Give its path, in quotes if that has spaces."
+    )
