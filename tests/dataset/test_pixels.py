@@ -106,8 +106,8 @@ def test_too_many_pixels_are_refused_before_decoding(tmp_path):
     data[16:24] = struct.pack(">II", 40_000, 30_000)
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
     path.write_bytes(data)
-    assert header_of(path) == Header(40_000, 30_000)
-    with pytest.raises(BoxsiftError, match="more than 1,000,000,000 pixels"):
+    assert "limit of 1,000,000,000 pixels" in header_of(path)
+    with pytest.raises(BoxsiftError, match="limit of 1,000,000,000 pixels"):
         read_pixels(path)
 
 

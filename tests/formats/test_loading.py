@@ -46,7 +46,7 @@ def test_loading_changes_nothing(make_files):
         ({"a.jpg": SIZE, "a.txt": ROW.encode("utf-16")}, "Save it as UTF-8"),
         ({"a.jpg": SIZE, "annotations.json": "{"}, "line 1, column 2: broken JSON"),
         ({"results.json": [{"image_id": 1, "score": 0.5}]}, "a detector's results"),
-        ({"labels.json": "[" * 100_000 + "]" * 100_000}, "nested too deeply"),
+        ({"labels.json": "[" * 100_000 + "]" * 100_000}, "100 levels of nesting"),
     ],
     ids=range(7),
 )

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from boxsift import limits
 from boxsift.dataset.model import BOX_SCHEMA, IMAGE_SCHEMA, Dataset, Problem
 from boxsift.dataset.problems import summarise
 
@@ -50,11 +52,13 @@ def build_dataset(
         pl.col("unlabelled").fill_null([]),
         *(pl.when(pl.col(side) > 0).then(side).alias(side) for side in ("width", "height")),
     )
+    _refuse_crowded(root, boxes, images)
     boxes, mended = _repair(boxes, images, found)
     if not boxes["image_id"].is_sorted():
         boxes = boxes.sort("image_id", maintain_order=True)
     names = list(classes or ())
     names += sorted(set(boxes["class"].drop_nulls().unique()) - set(names))
+    limits.CLASSES.check(len(names), root)
     ids = list(class_ids or ())
     first_free = max((id_ for id_ in ids if isinstance(id_, int)), default=0) + 1
     ids += range(first_free, first_free + len(names) - len(ids))
@@ -97,6 +101,14 @@ def conform(table: pl.DataFrame, schema: Mapping[str, Any]) -> pl.DataFrame:
     return pl.DataFrame(columns + [column for column in table if column.name not in schema])
 
 
+def _refuse_crowded(root: Path, boxes: pl.DataFrame, images: pl.DataFrame) -> None:
+    counts = np.bincount(boxes["image_id"].drop_nulls().to_numpy(), minlength=1)
+    if counts.max() > limits.BOXES.most:
+        image = images.row(int(counts.argmax()), named=True)
+        file = Path(root) / (image.get("label_file") or "")
+        raise limits.BOXES.error(f"{file}, {image['image']}")
+
+
 def _repair(
     boxes: pl.DataFrame, images: pl.DataFrame, problems: list[Problem]
 ) -> tuple[pl.DataFrame, pl.DataFrame | None]:
@@ -132,8 +144,8 @@ def _repair(
         )
     boxes = drop((x1 == x2) | (y1 == y2), "without area", "empty")
 
-    limits = images.select(pl.col("width", "height").cast(pl.Float64).fill_null(float("inf")))
-    right, bottom = (pl.lit(side).gather(pl.col("image_id")) for side in limits)
+    sides = images.select(pl.col("width", "height").cast(pl.Float64).fill_null(float("inf")))
+    right, bottom = (pl.lit(side).gather(pl.col("image_id")) for side in sides)
     outside = (x2 <= 0) | (y2 <= 0) | (x1 >= right) | (y1 >= bottom)
     boxes = drop(outside, "outside the image", "outside")
     overshoot = pl.max_horizontal(-x1, -y1, x2 - right, y2 - bottom)

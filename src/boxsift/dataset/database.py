@@ -1,6 +1,7 @@
 """The label database: a dataset's tables with per-image counts, and read-only SQL over them."""
 
 import re
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TYPE_CHECKING
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from boxsift import limits
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 
@@ -34,7 +36,7 @@ _SANDBOX: dict[str, str | bool | int | float | list[str]] = {
     "autoload_known_extensions": False,
     "python_enable_replacements": False,  # else a query could name a Python variable
     "temp_directory": "",  # never spill to disk
-    "memory_limit": "4GB",
+    "memory_limit": f"{limits.QUERY_BYTES.most}B",
 }
 # Answers reach Polars and JSON in a few plain types; any other becomes text.
 _PLAIN = re.compile(r"(BOOLEAN|U?(TINY|SMALL|BIG)INT|U?INTEGER|FLOAT|DOUBLE|VARCHAR)(\[\])*")
@@ -147,6 +149,10 @@ def _answer(
             return pl.DataFrame(answer.select(", ".join(columns)))
         except duckdb.PermissionException as error:
             raise BoxsiftError(f"{asked}: a query can read only `images` and `boxes`.") from error
+        except duckdb.OutOfMemoryException as error:
+            raise limits.QUERY_BYTES.error(asked) from error
+        except TimeoutError as error:
+            raise limits.QUERY_SECONDS.error(asked) from error
         except duckdb.Error as error:
             cause = str(error).split("\n")[0]
             raise BoxsiftError(f"{asked}: {cause}\n{_help(tables)}") from error
@@ -154,10 +160,13 @@ def _answer(
 
 def _interruptibly(connection: "DuckDBPyConnection", work: Callable[[], object]) -> None:
     """DuckDB may not look for Ctrl-C until a long query ends, so this thread waits for it."""
+    deadline = time.monotonic() + limits.QUERY_SECONDS.most
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(work)
         try:
             while not running.done():
+                if time.monotonic() > deadline:
+                    raise TimeoutError
                 wait([running], timeout=0.1)  # on Windows an endless wait ignores Ctrl-C too
         finally:
             while not running.done():

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from struct import unpack_from
 from typing import NamedTuple
 
+from boxsift import limits
 from boxsift.dataset.exif import Exif, parse_exif
 from boxsift.dataset.small_files import map_files, read_start
 from boxsift.errors import BoxsiftError
@@ -41,6 +42,8 @@ def read_headers(paths: Sequence[str]) -> Iterator[Header | str]:
             return error.strerror or str(error)
         if not parsed:
             return _ask_pillow(path)
+        if parsed[1].width * parsed[1].height > limits.PIXELS.most:
+            return limits.PIXELS.cause
         last = (data[: parsed[0]], parsed[1])
         return parsed[1]
 

@@ -65,7 +65,7 @@ class Problem:
     message: str
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Images, boxes and attributes. It never changes; subsets share its memory.
 
@@ -77,20 +77,33 @@ class Dataset:
 
     root: Path
     format: str
-    images: pl.DataFrame = field(repr=False)
-    boxes: pl.DataFrame = field(repr=False)
+    images: pl.DataFrame
+    boxes: pl.DataFrame
     classes: tuple[str, ...]
     class_ids: tuple[int | str, ...]  # the id that COCO results use for each class
     attributes: tuple[str, ...] = ()
-    problems: tuple[Problem, ...] = field(default=(), repr=False)
-    extra: dict[str, Any] = field(default_factory=dict, repr=False)
-    label_map: Mapping[str, str | None] | None = field(default=None, repr=False)  # of a pool
-    mended: pl.DataFrame | None = field(default=None, repr=False)
+    problems: tuple[Problem, ...] = ()
+    extra: dict[str, Any] = field(default_factory=dict)
+    label_map: Mapping[str, str | None] | None = None  # of a pool
+    mended: pl.DataFrame | None = None
     # The attributes that boxsift measured: each one's values in order, with their meanings.
-    measured: Mapping[str, Mapping[str, str]] = field(default_factory=dict, repr=False)
+    measured: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return self.images.height
+
+    def __repr__(self) -> str:
+        def some(names: tuple[str, ...]) -> str:
+            return ", ".join(names[:8]) + (f" and {len(names) - 8:,} more" if names[8:] else "")
+
+        splits = self.images["split"].drop_nulls().value_counts().sort("split").rows()
+        parts = [
+            f"images: {len(self):,}" + "".join(f", {count:,} in {name}" for name, count in splits),
+            f"boxes: {self.boxes.height - self.boxes['ignore'].sum():,}",
+            f"classes: {some(self.classes) or 'none'}",
+            f"attributes: {some(self.attributes) or 'none'}",
+        ]
+        return f"<Dataset {self.root} ({self.format}); {'; '.join(parts)}>"
 
     @property
     def outside_test(self) -> NDArray[np.bool_]:

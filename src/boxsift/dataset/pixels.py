@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
+from boxsift import limits
 from boxsift.dataset.exif import Exif, parse_exif
 from boxsift.errors import BoxsiftError
-
-MOST_PIXELS = 1_000_000_000  # 3 GB decoded; aerial sets such as DOTA reach 800 million
 
 # Naming them keeps Pillow from handing a file to another program, as it does with EPS.
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "JPEG2000", "AVIF")
@@ -55,7 +54,7 @@ def open_image(path: Path | str) -> Iterator[Image.Image]:
     """The image as stored, not yet decoded. Any fault in it becomes a `BoxsiftError`."""
     try:
         with _open(path) as image:
-            if image.width * image.height > MOST_PIXELS:
+            if image.width * image.height > limits.PIXELS.most:
                 raise Image.DecompressionBombError
             yield image
     except Exception as error:  # Decoders raise many kinds for damaged files.
@@ -63,17 +62,21 @@ def open_image(path: Path | str) -> Iterator[Image.Image]:
 
 
 def _open(path: Path | str) -> Image.Image:
+    if Path(path).stat().st_size > limits.IMAGE_BYTES.most:  # Some decoders read it all at once.
+        raise ValueError(limits.IMAGE_BYTES.cause)
     try:
         return Image.open(path, formats=_FORMATS)
     except Image.DecompressionBombError:
         # Pillow's limit is below real aerial images, and can only be raised for the whole process.
-        Image.MAX_IMAGE_PIXELS = MOST_PIXELS
+        Image.MAX_IMAGE_PIXELS = limits.PIXELS.most
         return Image.open(path, formats=_FORMATS)
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, Image.DecompressionBombError):
-        return f"it has more than {MOST_PIXELS:,} pixels; cut it into tiles"
+        return limits.PIXELS.cause
+    if isinstance(error, MemoryError):
+        return "there is too little memory to decode it"
     if isinstance(error, UnidentifiedImageError):
         return "it is empty, damaged or not an image"
     return getattr(error, "strerror", None) or str(error) or type(error).__name__

@@ -1,6 +1,7 @@
 """The steps that every reader ends with: from labels as written to images as they are."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -16,7 +17,6 @@ from boxsift.formats.repeats import merge_repeats
 from boxsift.formats.sizes import measure
 from boxsift.formats.source import Source, by_folder, folder_of
 from boxsift.formats.split_lists import listed_splits
-from boxsift.formats.splits import split_of
 
 _IMAGE_COLUMNS = {
     **dict.fromkeys(("image", "label_file", "split"), pl.String),
@@ -104,9 +104,8 @@ def keep_images(
 
 
 def _refuse_fractions(source: Source, images: pl.DataFrame, boxes: pl.DataFrame) -> None:
-    if boxes.height >= 10 and boxes.select((pl.col("x2", "y2") <= 2).all(ignore_nulls=False)).row(
-        0
-    ) == (True, True):
+    is_tiny = pl.all_horizontal(pl.col("x2", "y2") <= 2).all(ignore_nulls=False)
+    if boxes.height >= 10 and boxes.select(is_tiny).item():
         raise BoxsiftError(
             f"{source.root / images[0, 'label_file']}: no box reaches past the second pixel, so "
             "they look like fractions of the image. This format needs pixels."
@@ -188,8 +187,9 @@ def add_splits(source: Source, images: pl.DataFrame, use_lists: bool = True) -> 
             .alias("labels"),
             pl.col("image").str.extract("(.*)/"),
         ).fill_null("")
+        named = cache(source.split_of)
         splits = [
-            split or split_of(labels) or split_of(folder)
+            split or named(labels) or named(folder)
             for split, (labels, folder) in zip(splits, places.iter_rows(), strict=True)
         ]
     return images.with_columns(pl.col("split").fill_null(pl.Series(splits, dtype=pl.String)))

@@ -10,7 +10,14 @@ import polars as pl
 from boxsift.dataset.model import Dataset, Problem
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
-from boxsift.formats.cells import as_angles, as_numbers, as_times, one_spelling, stray_word
+from boxsift.formats.cells import (
+    as_angles,
+    as_numbers,
+    as_splits,
+    as_times,
+    one_spelling,
+    stray_word,
+)
 from boxsift.formats.columns import attribute_name
 from boxsift.formats.locating import Locator, clean_path
 from boxsift.formats.source import folder_of, stem_of
@@ -130,9 +137,7 @@ def _with_meaning(text: pl.Series, meaning: str | None) -> pl.Series | None:
     if meaning in ("group", "sequence"):
         column = one_spelling(text)[0]
     elif meaning == "split":
-        splits = {value: split_of(value.lower()) for value in text.drop_nulls().unique()}
-        if all(splits.values()):
-            column = text.replace_strict(splits, default=None, return_dtype=pl.String)
+        column = as_splits(text)
     elif meaning == "frame":
         frames = text.cast(pl.Int64, strict=False)
         column = frames if frames.count() == text.count() else None

@@ -8,6 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
+from boxsift.formats.splits import is_split_folder, split_of
+
 _MISSING = r"(?i)^(n/?a|nan|null|none|[-–—?]|-?inf(inity)?|#n/a|#[a-z/0]+[!?])$"
 _POINT = r"^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d*)?([eE][-+]?\d+)?$"
 _COMMA = r"^[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)?(,\d+)?([eE][-+]?\d+)?$"
@@ -67,6 +69,20 @@ def as_times(text: pl.Series) -> pl.Series | None:
     day_first = _is_day_first(values)
     times = pl.Series([_time(value, day_first) for value in values], dtype=pl.Datetime("us", "UTC"))
     return cells.replace_strict(pl.Series(values), times, default=None)
+
+
+def as_splits(text: pl.Series) -> pl.Series | None:
+    """None if the column only has the name. Among splits, another word may mean held-out images."""
+    values = _without_missing(text).drop_nulls().unique(maintain_order=True)
+    splits = {value: split_of(value.lower()) for value in values if value.lower() != "unassigned"}
+    strange = [value for value, split in splits.items() if split is None]
+    if strange and not any(map(is_split_folder, splits)):
+        return None
+    cells = _without_missing(text)
+    if strange:
+        value = text.filter(cells == strange[0])[0]
+        raise ValueError(value, "is not train, val or test. Write one of these, or nothing")
+    return cells.replace_strict(splits, default=None, return_dtype=pl.String)
 
 
 def one_spelling(text: pl.Series) -> tuple[pl.Series, str | None]:

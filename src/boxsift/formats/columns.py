@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from boxsift import limits
 from boxsift.dataset.building import CORNERS
 from boxsift.dataset.model import IMAGE_SCHEMA
 from boxsift.formats.json_files import to_text
@@ -76,14 +77,16 @@ def attribute_name(name: str) -> str:
 
 
 def with_attributes(
-    images: pl.DataFrame, records: Sequence[Mapping[str, Any]]
+    source: Source, images: pl.DataFrame, records: Sequence[Mapping[str, Any]]
 ) -> tuple[pl.DataFrame, list[str]]:
     """Adds a column for each key of plain values in `records`, one for each image, and names them.
 
     Numbers stay numbers; anything else becomes text.
     """
     columns = {}
-    for key in dict.fromkeys(key for record in records for key in record):
+    keys = dict.fromkeys(key for record in records for key in record)
+    limits.ATTRIBUTES.check(len(keys), source.path)
+    for key in keys:
         values = [record.get(key) for record in records]
         kinds = set(map(type, values)) - {type(None)}
         name = attribute_name(key)

@@ -8,22 +8,19 @@ from typing import Any, TypeVar
 import msgspec
 import polars as pl
 
+from boxsift import limits
 from boxsift.errors import BoxsiftError
+from boxsift.formats.texts import not_text, read_bytes
 
 T = TypeVar("T")
 
 
 def read_json(path: Path, shape: type[T]) -> T:
-    try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise BoxsiftError(f"Cannot read {path}: {error.strerror or error}.") from error
-    return decode_json(path, data, shape)
+    return decode_json(path, read_bytes(path), shape)
 
 
 def decode_json(path: Path | str, data: bytes, shape: type[T]) -> T:
-    """Also takes the `NaN` that Python writes, as null."""
-    data = data.removeprefix(b"\xef\xbb\xbf")
+    """Also takes all that Python's slower `json` does. The `NaN` that it writes becomes null."""
     try:
         try:
             return msgspec.json.decode(data, type=shape, strict=False)
@@ -38,9 +35,9 @@ def decode_json(path: Path | str, data: bytes, shape: type[T]) -> T:
             f"{path}, {place}: broken JSON: {error.msg}. Export or download the file again."
         ) from error
     except UnicodeError as error:
-        raise BoxsiftError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise not_text(path) from error
     except RecursionError as error:
-        raise BoxsiftError(f"{path}: the JSON is nested too deeply.") from error
+        raise limits.NESTING.error(path) from error
     except ValueError as error:
         raise BoxsiftError(f"{path}: not in the expected form: {error}.") from error
 

@@ -11,6 +11,7 @@ from typing import Any, TypedDict, Unpack
 
 import polars as pl
 
+from boxsift import limits
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.formats.attributes import add_attributes, group_by
@@ -69,8 +70,11 @@ def _read(data: str | PathLike[str], format: str | None) -> Dataset:
     if not os.fspath(data) or not (os.path.isdir(path) or os.path.isfile(path)):  # noqa: PTH112, PTH113
         raise BoxsiftError(f"There is no file or folder {os.fspath(data)!r}.")
     source = _unwrapped(Source(path))
-    with _no_garbage_collection():
-        dataset = read_recognised(source) if format is None else read_as(source, format)
+    try:
+        with _no_garbage_collection():
+            dataset = read_recognised(source) if format is None else read_as(source, format)
+    except RecursionError as error:  # JSON that the parser could only just follow
+        raise limits.NESTING.error(source.path) from error
     return apply_sidecar(dataset)
 
 
@@ -78,7 +82,8 @@ def _unwrapped(source: Source) -> Source:
     """An export of boxsift's is read from its own root, though unzipping put a folder round it."""
     stored = source.named(r"(boxsift|images)\.parquet", "parquet")
     folder = folder_of(stored[0]) if stored and not source.scope else ""
-    return Source(source.root / folder) if folder and source.lies_in(folder) else source
+    holds_all = folder and f"{source.wrapper}/".startswith(f"{folder}/")
+    return Source(source.root / folder) if holds_all else source
 
 
 @contextmanager

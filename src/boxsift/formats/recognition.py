@@ -2,6 +2,7 @@
 
 import copy
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 from types import ModuleType
@@ -11,8 +12,8 @@ from boxsift.dataset.model import Dataset, Problem
 from boxsift.errors import BoxsiftError
 from boxsift.formats.json_files import read_json
 from boxsift.formats.readers import FORMATS
-from boxsift.formats.source import Source, stem_of, suffix_of
-from boxsift.formats.spreadsheet import read_text
+from boxsift.formats.source import Source, by_folder, stem_of, suffix_of
+from boxsift.formats.texts import not_text, read_bytes, read_text
 from boxsift.formats.xml_files import read_xml
 
 _OTHER_NAMES = {
@@ -26,9 +27,10 @@ _OTHER_NAMES = {
     "huggingface": "hf",
     "imagefolder": "hf",
 }
-_LABEL_SUFFIXES = ("json", "jsonl", "xml", "txt", "csv", "tfrecord", "parquet")
+_TEXT_SUFFIXES = ("json", "jsonl", "xml", "txt", "csv", "tsv")
+_LABEL_SUFFIXES = (*_TEXT_SUFFIXES, "tfrecord", "parquet")
 _LABEL_PATH = re.compile(r"(?i)annot|instances|label|ground.?truth|coco|(^|[/_])(det|gt)[/_.]")
-_BOX_WORDS = re.compile(rb"(?i)b(nd)?box|polygon|annotation|regions|x_?min")
+_BOX_WORDS = re.compile(r"(?i)b(nd)?box|polygon|annotation|regions|x_?min")
 _ARCHIVES = ("zip", "tar", "gz", "tgz", "7z", "rar", "xz", "bz2")
 _MOST_CHECKED = 50
 
@@ -38,9 +40,9 @@ def read_as(source: Source, format: str) -> Dataset:
     if not (name := names.get(re.sub(r"[\W_]", "", format.lower()))):
         raise BoxsiftError(f"Unknown format {format!r}. The formats are {', '.join(FORMATS)}.")
     reader = _reader(name)
-    files = reader.recognise(source) or source.in_scope(
-        source.files(*getattr(reader, "SUFFIXES", ()))
-    )
+    files = reader.recognise(source) or source.in_scope(source.files(*reader.SUFFIXES))
+    if name != FORMATS[-1]:
+        _refuse_other_encodings(source, set(files), reader.SUFFIXES)
     if not files:
         raise BoxsiftError(f"{source.path} holds no labels in the format {name}.")
     return reader.read(source, files)
@@ -55,6 +57,7 @@ def read_recognised(source: Source) -> Dataset:
         if files and claimed.isdisjoint(files):
             found[name] = files
             claimed.update(files)
+    _refuse_other_encodings(source, claimed)
     _refuse_broken_json(source, claimed)
     if not found:
         _refuse_unknown(source)
@@ -85,16 +88,34 @@ def _reader(format: str) -> ModuleType:
     return import_module(f"boxsift.formats.readers.{format}")
 
 
+def _is_named_like_labels(file: str) -> bool:
+    return bool(_LABEL_PATH.search(file)) or stem_of(file) in ("train", "val", "test")
+
+
+def _refuse_other_encodings(
+    source: Source, claimed: set[str], suffixes: Sequence[str] = _TEXT_SUFFIXES
+) -> None:
+    """No reader knows labels in UTF-16, whose images would then pass for having no objects."""
+    files = [f for s in suffixes if s in _TEXT_SUFFIXES for f in source.in_scope(source.files(s))]
+    folders = by_folder(file for file in files if file not in claimed).values()
+    odd = [file for some in folders for file in some[:_MOST_CHECKED] if "\0" in source.sample(file)]
+    stems = set(map(stem_of, source.images)) if odd else set()
+    for file in odd:
+        is_only_table = not claimed and suffix_of(file) != "txt"
+        if is_only_table or _is_named_like_labels(file) or stem_of(file) in stems:
+            read_bytes(source.root / file)  # which knows a file that is too large, or all zeros
+            raise not_text(source.root / file)
+
+
 def _refuse_broken_json(source: Source, claimed: set[str]) -> None:
     """A label file that is too damaged to recognise must not pass for an unrelated file."""
     files = [f for f in source.in_scope(source.files("json")) if f not in claimed]
     for file in files[:_MOST_CHECKED]:
-        named_like_labels = _LABEL_PATH.search(file) or stem_of(file) in ("train", "val", "test")
+        named_like_labels = _is_named_like_labels(file)
         sample = source.sample(file).strip()
         if named_like_labels and claimed and not sample:
             source.report(file, "the file is empty: not read")
-        elif named_like_labels and sample[:1] + sample[-1:] not in (b"{}", b"[]"):
-            read_text(source.root / file)
+        elif named_like_labels and sample[:1] + sample[-1:] not in ("{}", "[]"):
             read_json(source.root / file, object)
 
 
@@ -120,7 +141,7 @@ def _refuse_unknown(source: Source) -> None:
     path, suffix = source.root / suspect, suffix_of(suspect)
     if suffix == "xml":
         read_xml(path)
-    elif suffix not in ("tfrecord", "parquet"):
+    elif suffix in ("jsonl", "txt", "csv", "tsv"):
         read_text(path)
     content: Any = read_json(path, object) if suffix == "json" else None
     if (

@@ -15,6 +15,8 @@ import numpy as np
 from numba import config, njit
 from numpy.typing import NDArray
 
+from boxsift import limits
+
 PIECE_BYTES = 4 << 20
 _LOOKAHEAD = 4096  # further than any record that is worth scanning is long
 _PADDING = 16  # zeros after a piece, which end every loop and make room for comparing a key
@@ -41,6 +43,7 @@ def scan_results(path: Path) -> Columns | None:
     if not os.access(path, os.R_OK) or not path.is_file():
         return None
     size = path.stat().st_size
+    limits.FILE_BYTES.check(size, path)
     with path.open("rb") as file:
         cuts = []
         for offset in range(0, size, PIECE_BYTES):
@@ -50,6 +53,8 @@ def scan_results(path: Path) -> Columns | None:
                 return None
             if brace:
                 cuts.append(offset + len(before))
+            elif offset + _LOOKAHEAD < size:
+                return None
 
     def scan(span: tuple[int, int]) -> Columns | None:
         start, stop = span

@@ -124,13 +124,11 @@ def _reconcile(source: Source, sizes: pl.DataFrame, boxes: pl.DataFrame) -> pl.D
             beyond_stated=((right > stated_width) | (bottom > stated_height)).mean(),
         )
     )
-    lead = pl.col("beyond_true") - pl.col(
-        "beyond_stated"
-    )  # positive if the stated size fits better
-    unturned = (pl.col("orientation") >= 5) & (width == stated_height) & (height == stated_width)
+    lead = pl.col("beyond_true") - pl.col("beyond_stated")  # above 0 if the stated size fits better
     same_shape = (width / height / (stated_width / stated_height) - 1).abs() < 0.02
     enlarged = same_shape & (stated_width < width) & (pl.col("count") >= _ENOUGH_BOXES)
     swapped = (width == stated_height) & (height == stated_width)
+    unturned = swapped & (pl.col("orientation") >= 5)
     cure = (
         pl.when(unturned & (lead >= 0))
         .then(pl.lit("turn"))

@@ -1,25 +1,27 @@
 """The files of a dataset, listed once for every reader to look through."""
 
 import os
+import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
 
+from boxsift import limits
 from boxsift.dataset.model import Problem
 from boxsift.dataset.problems import summarise
 from boxsift.dataset.small_files import map_files, read_start
-from boxsift.errors import BoxsiftError
+from boxsift.formats.splits import is_split_folder, split_of
+from boxsift.formats.texts import read_bytes, read_ends, unreadable
 
 IMAGE_SUFFIXES = frozenset(
     "jpg jpeg jpe jfif mpo png bmp tif tiff webp gif ppm pgm jp2 avif heic".split()  # noqa: SIM905
 )
 IMAGE_ENDING = rf"(?i)(\.(?:{'|'.join(sorted(IMAGE_SUFFIXES))}))$"
-MOST_FILES = 20_000_000
-MOST_DEPTH = 32
-MOST_LABEL_BYTES = 256 << 20  # for a file that labels one image or one sequence
 
 _DEPTH_NEAR_FILE = 5  # A label file may lie in a downloads or home folder.
 _SKIPPED = re.compile(
@@ -28,7 +30,6 @@ _SKIPPED = re.compile(
 )
 _LABEL_FOLDER = re.compile(r"(?i)annotations?|labels?(_2)?|gt|anns?|jsons?|xmls?")
 _IMAGE_FOLDER = re.compile(r"(?i).*(image|img).*|(train|val|test).*|data|sequences|uav-bench.*")
-_SNIFFED_BYTES = 32_768
 _SNIFFED_FILES = 48
 _SMALL = 65_536
 
@@ -48,7 +49,7 @@ class Source:
         self.path = Path(os.path.abspath(path))  # noqa: PTH100 (links stay as the user sees them)
         self.is_file = self.path.is_file()
         self.problems: list[Problem] = []
-        self._samples: dict[str, bytes] = {}
+        self._samples: dict[str, str] = {}
         self._columns: dict[tuple[str, ...], pl.Series] = {}
         folder = self.path.parent if self.is_file else self.path
         self._list_root(folder, only)
@@ -81,10 +82,20 @@ class Source:
         found = paths.filter(paths.str.contains(f"(?i)(^|/)({pattern})$"))
         return sorted(found, key=lambda file: file.count("/"))
 
-    def lies_in(self, folder: str) -> bool:
-        """Whether all is in this folder, but for notes directly in the root."""
+    @cached_property
+    def wrapper(self) -> str:
+        """The deepest folder that holds everything, but for notes directly in the root."""
         deeper = (file for files in self._files.values() for file in files if "/" in file)
-        return all(file.startswith(folder + "/") for file in (*self.images, *deeper))
+        folders = set(map(folder_of, chain(self.images, deeper)))
+        return posixpath.commonpath(list(folders)) if folders else ""
+
+    def split_of(self, path: str) -> str | None:
+        """The split that a path names. A project's folder, such as `my_test`, names none."""
+        split = split_of(path)
+        if split and self.wrapper and f"{path}/".startswith(f"{self.wrapper}/"):
+            named = filter(is_split_folder, self.wrapper.split("/"))
+            return split_of("/".join([*named, path.removeprefix(self.wrapper)]))
+        return split
 
     def in_scope(self, files: Iterable[str]) -> list[str]:
         """Those that the user named, or that lie in the folder that the user named."""
@@ -92,7 +103,7 @@ class Source:
             return list(files)
         return [f for f in files if f == self.scope or f.startswith(self.scope + "/")]
 
-    def find(self, suffixes: Sequence[str], *patterns: bytes, anywhere: bool = False) -> list[str]:
+    def find(self, suffixes: Sequence[str], *patterns: str, anywhere: bool = False) -> list[str]:
         """Label files whose `sample` holds every pattern; with `anywhere`, also out of scope.
 
         A few files speak for a large folder: if one of them matches, all are taken.
@@ -107,18 +118,10 @@ class Source:
             found += files if step > 1 and len(matching) > 1 else matching
         return found
 
-    def sample(self, file: str) -> bytes:
+    def sample(self, file: str) -> str:
         """A file's start and end, with `\\n` wherever a line ends."""
         if file not in self._samples:
-            try:
-                with (self.root / file).open("rb") as stream:
-                    data = stream.read(_SNIFFED_BYTES)
-                    if len(data) == _SNIFFED_BYTES:
-                        stream.seek(max(stream.seek(0, os.SEEK_END) - len(data), len(data)))
-                        data += b"\n" + stream.read()
-            except OSError:
-                data = b""
-            self._samples[file] = data.removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n")
+            self._samples[file] = read_ends(self.root / file)
         return self._samples[file]
 
     def read(self, files: Sequence[str]) -> Iterator[bytes]:
@@ -137,6 +140,7 @@ class Source:
         self._files = defaultdict(list)
         self._prefix = os.path.join(root, "")  # noqa: PTH118
         self._listed = 0
+        self._visits: Counter[str] = Counter()
         for folder in sorted(set(only or [root])):
             self._list(self.relative(folder), ())
 
@@ -145,19 +149,19 @@ class Source:
         real = os.path.realpath(self._prefix + folder)
         if any(Path(seen).is_relative_to(real) for seen in above):
             return  # a link to a folder above it
-        if len(above) > (_DEPTH_NEAR_FILE if self.is_file else MOST_DEPTH):
-            if not self.is_file:
-                self.report(folder, f"more than {MOST_DEPTH} folders deep: not read")
+        if self.is_file and len(above) > _DEPTH_NEAR_FILE:
             return
+        self._visits[real] += 1
+        limits.LINKS.check(self._visits[real], real)
+        limits.FOLDER_DEPTH.check(len(above), self._prefix + folder)
         try:
             with os.scandir(self._prefix + folder) as listing:
-                entries = list(listing)
+                entries = list(islice(listing, limits.FILES.most + 1))
         except OSError as error:
             self.report(folder, f"cannot list the folder ({error.strerror}): left out")
             return
         self._listed += len(entries)
-        if self._listed > MOST_FILES:
-            raise BoxsiftError(f"{self.root} holds more than {MOST_FILES:,} files. Name a part.")
+        limits.FILES.check(self._listed, self.root)
         for entry in entries:
             name = entry.name
             try:
@@ -212,10 +216,6 @@ def _root_of(folder: Path) -> Path:
 def _read_label_file(path: str) -> bytes:
     try:
         data = read_start(path, _SMALL)
-        if len(data) < _SMALL:
-            return data
-        if Path(path).stat().st_size > MOST_LABEL_BYTES:
-            raise BoxsiftError(f"{path} is larger than {MOST_LABEL_BYTES >> 20} MB.")
-        return Path(path).read_bytes()
     except OSError as error:
-        raise BoxsiftError(f"Cannot read {path}: {error.strerror or error}.") from error
+        raise unreadable(path, error) from error
+    return data if len(data) < _SMALL else read_bytes(Path(path), limits.SMALL_FILE_BYTES)

@@ -9,12 +9,12 @@ import polars as pl
 from boxsift.formats.locating import Locator, clean_path
 from boxsift.formats.source import Source, folder_of, stem_of
 from boxsift.formats.splits import split_of
-from boxsift.formats.spreadsheet import read_text
+from boxsift.formats.texts import read_text
 
 LIST_NAME = r"(autosplit_)?(train(ing|val)?|val(id|idation)?|test(ing)?)(_?list|\d*)\.txt"
 HELD_OUT_LIST = "train-held-out.txt"  # training images that stand in for a YOLO export's `val`
 _OTHER_TASKS = re.compile(r"(?i)(^|/)ImageSets/(Layout|Segmentation|Action)/")
-_LABEL_ROW = re.compile(rb"(?m)^[ \t]*[\w.-]+([ \t,;]+-?[\d.]+([eE][-+]?\d+)?){4}")
+_LABEL_ROW = re.compile(r"(?m)^[ \t]*[\w.-]+([ \t,;]+-?[\d.]+([eE][-+]?\d+)?){4}")
 _AMONG_LABELS = re.compile(r"(?i)(^|/)labels/[^/]+/|(^|/)(train|val|valid|test)/labels/")
 _LIST_FOLDER = re.compile(r"(?i)(^|/)(ImageSets(/Main)?|splits?|lists?)$")
 # An image that is listed twice stays in the split that is safest from training.

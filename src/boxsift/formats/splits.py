@@ -11,6 +11,15 @@ _WORDS = {
     **dict.fromkeys(("test", "testing", "testset"), "test"),
 }
 _LETTERS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_SPLIT_FOLDER = re.compile(
+    r"(?i)(.*[-_ ])?(train(ing|val)?|val(id|idation)?|test-dev)[-_ ]?\d*"
+    r"|test(ing|[-_ ]?set)?[-_ ]?\d*"
+)
+
+
+def is_split_folder(name: str) -> bool:
+    """Whether a name is plainly a split's: `test2017` and `DET-val`, but not `speed_test`."""
+    return bool(_SPLIT_FOLDER.fullmatch(name))
 
 
 @lru_cache(maxsize=4096)

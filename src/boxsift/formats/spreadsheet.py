@@ -9,26 +9,13 @@ from pathlib import Path
 
 import polars as pl
 
+from boxsift import limits
 from boxsift.errors import BoxsiftError
+from boxsift.formats.texts import read_text
 
 LINE = "#line"  # the column that holds each row's line number
-MOST_TITLE_ROWS = 50
-MOST_COLUMNS = 10_000
+_MOST_TITLE_ROWS = 50
 _SEPARATORS = ",;\t|"
-
-
-def read_text(path: Path) -> str:
-    """A UTF-8 file's text, with `\\n` for every kind of line end."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise BoxsiftError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise BoxsiftError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from error
-    if "\0" in text:
-        raise BoxsiftError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    return text
 
 
 def column_key(name: str) -> str:
@@ -81,7 +68,7 @@ def find_start(text: str, is_header: Callable[[list[str]], bool] | None = None) 
     best = (0, ",", 0)
     for separator in _SEPARATORS:
         try:
-            rows = list(islice(_records(head, separator), 2 * MOST_TITLE_ROWS))
+            rows = list(islice(_records(head, separator), 2 * _MOST_TITLE_ROWS))
         except csv.Error:
             continue
         rows = [(at, cells) for at, cells in rows if any(cells) and not _is_hint(cells, separator)]
@@ -112,11 +99,10 @@ def _is_hint(cells: list[str], separator: str) -> bool:
     return separator.join(cells).lower().startswith("sep=")  # Excel's note of the separator
 
 
-def _records(text: str, separator: str, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     """Each row, after the number of lines above it."""
-    reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
-    )
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE.most))
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     above = 0
     for cells in reader:
         yield above, [cell.strip() for cell in cells]
@@ -125,9 +111,14 @@ def _records(text: str, separator: str, strict: bool = False) -> Iterator[tuple[
 
 def _parse(path: Path, text: str, separator: str, first_line: int) -> pl.DataFrame:
     body = text.split("\n", first_line)[-1]
-    if body.partition("\n")[0].count(separator) >= MOST_COLUMNS:
-        raise BoxsiftError(f"{path} has more than {MOST_COLUMNS:,} columns.")
+
+    def check_size(width: int, height: int) -> None:
+        limits.COLUMNS.check(width, path)
+        # A cell that is there takes at least a character, and one that is not takes memory too.
+        limits.MISSING_CELLS.check(width * height - len(body), path)
+
     if '"' not in body:
+        check_size(body.partition("\n")[0].count(separator) + 1, body.count("\n"))
         try:
             table = pl.read_csv(
                 body.encode(), separator=separator, has_header=False, infer_schema=False
@@ -144,8 +135,7 @@ def _parse(path: Path, text: str, separator: str, first_line: int) -> pl.DataFra
         line = first_line + records[-1][0] + 1
         raise BoxsiftError(f"{path}, line {line}: a quote is opened and never closed.")
     width = max((len(cells) for _, cells in records), default=1)
-    if width > MOST_COLUMNS:
-        raise BoxsiftError(f"{path} has more than {MOST_COLUMNS:,} columns.")
+    check_size(width, len(records))
     columns = {
         f"column_{index + 1}": [row[index] if index < len(row) else None for _, row in records]
         for index in range(max(width, 1))

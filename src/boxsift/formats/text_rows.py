@@ -10,6 +10,7 @@ from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.source import Source, by_folder
 from boxsift.formats.split_lists import LIST_NAME, labels_an_image
+from boxsift.formats.texts import decode_text
 from boxsift.progress import progress
 
 _NOTES = r"(readme|licen[cs]e|requirements|notes?)(\.[^/]*)?\.txt"
@@ -18,7 +19,7 @@ _MOST_EMPTY_FILES = 2000  # looked at in a folder, in search of one with rows
 _BATCH = 10_000  # files parsed at once, which bounds the memory for their text
 
 
-def find_label_texts(source: Source, row: bytes, not_labels: str = "") -> list[str]:
+def find_label_texts(source: Source, row: str, not_labels: str = "") -> list[str]:
     """The text files of each folder in which some have a line that matches `row`.
 
     Empty files, which say that an image has no objects, match nothing and must be taken too.
@@ -57,7 +58,7 @@ def parse_lines(
     with progress("Reading labels", len(files)) as advance:
         for start in range(0, max(len(files), 1), _BATCH):
             batch = files[start : start + _BATCH]
-            texts = [data.decode(errors="replace") for data in source.read(batch)]
+            texts = list(map(decode_text, source.absolute(batch), source.read(batch)))
             parts.append(parse(_lines(texts, start)).drop("text", strict=False))
             advance(len(batch))
     rows = pl.concat(parts).with_columns(pl.col("valid").fill_null(False))
@@ -116,11 +117,7 @@ def _lines(texts: list[str], first_file: int) -> pl.DataFrame:
     text = pl.col("text")
     table = pl.DataFrame({"text": texts}, {"text": pl.String}).with_row_index("file", first_file)
     return (
-        table.with_columns(
-            text.str.replace_many(
-                ["\r\n", "\r", "\ufeff"], ["\n", "\n", ""], leftmost=True
-            ).str.split("\n")
-        )
+        table.with_columns(text.str.split("\n"))
         .with_columns(line=pl.int_ranges(1, text.list.len() + 1, dtype=pl.UInt32))
         .explode("text", "line")
         .with_columns(text.str.strip_chars())

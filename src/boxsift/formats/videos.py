@@ -1,6 +1,7 @@
 """Makes a table of frames for the formats that label a whole video in one file."""
 
 import re
+from collections import Counter
 
 import polars as pl
 
@@ -17,6 +18,7 @@ def frames_of(
     box without a frame is on every frame of its video.
     """
     sequences = videos["sequence"].to_list()
+    uses = Counter(sequences)
     folders: dict[str, list[str]] = {}
     for folder, files in by_folder(source.images).items():
         folders.setdefault(folder.rpartition("/")[2], []).extend(files)
@@ -24,7 +26,7 @@ def frames_of(
     on_disk = [
         (row, int(number[1]))
         for row, sequence in enumerate(sequences)
-        for file in (folders.get(sequence, ()) if sequences.count(sequence) == 1 else ())
+        for file in (folders.get(sequence, ()) if uses[sequence] == 1 else ())
         if (number := numbered.search(file))
     ]
     schema = {"file": pl.UInt32, "frame": pl.Int64}

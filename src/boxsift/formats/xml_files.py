@@ -1,46 +1,63 @@
 """Parses XML that may come from anywhere."""
 
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import Element, ParseError, fromstring
+from typing import Any, TypeAlias
 
+from boxsift import limits
 from boxsift.errors import BoxsiftError
+from boxsift.formats.texts import read_bytes
 
-MOST_DEPTH = 32
+Element: TypeAlias = Any  # lxml's, which is imported only when there is XML to read
 
 
-def parse_xml(data: bytes | str) -> Element:
-    """Raises ValueError with the cause and its line."""
-    if b"<!ENTITY" in data if isinstance(data, bytes) else "<!ENTITY" in data:
+def parse_xml(data: bytes) -> Element:
+    """In the encoding that it declares, without namespaces. Raises ValueError with the cause."""
+    from lxml import etree
+
+    if b"<!ENTITY" in data:
         raise ValueError("it defines entities, which labels never need")
+    parser, is_too_deep = _tools()
     try:
-        return fromstring(data.lstrip())
-    except (ParseError, LookupError) as error:
-        raise ValueError(str(error)) from error
+        root = etree.fromstring(data.lstrip(), parser)
+    except etree.XMLSyntaxError as error:
+        cause = " ".join(error.msg.split())
+        raise ValueError(limits.NESTING.cause if "Excessive depth" in cause else cause) from error
+    if is_too_deep(root):
+        raise ValueError(limits.NESTING.cause)
+    if root.nsmap:
+        for element in root.iter():
+            element.tag = element.tag.rpartition("}")[2]
+    return root
 
 
 def read_xml(path: Path) -> Element:
     try:
-        return parse_xml(path.read_bytes())
-    except OSError as error:
-        raise BoxsiftError(f"Cannot read {path}: {error.strerror or error}.") from error
+        return parse_xml(read_bytes(path))
     except ValueError as error:
-        raise BoxsiftError(
-            f"{path}: broken XML: {error}. Export or download the file again."
-        ) from error
+        raise BoxsiftError(f"{path}: cannot read the XML: {error}.") from error
 
 
 def text_of(element: Element, path: str) -> str | None:
     return (element.findtext(path) or "").strip() or None
 
 
-def children(element: Element, skip: tuple[str, ...] = (), depth: int = 0) -> dict[str, Any]:
+def children(element: Element, skip: tuple[str, ...] = ()) -> dict[str, Any]:
     """Each child as its text or as its own children; a repeated one as a list."""
-    if depth > MOST_DEPTH:
-        raise ValueError(f"it is nested more than {MOST_DEPTH} deep")
     found: dict[str, list[Any]] = {}
     for child in element:
         if child.tag not in skip:
-            value = children(child, (), depth + 1) if len(child) else (child.text or "").strip()
+            value = children(child) if len(child) else (child.text or "").strip()
             found.setdefault(child.tag, []).append(value)
     return {tag: values[0] if len(values) == 1 else values for tag, values in found.items()}
+
+
+@cache
+def _tools() -> tuple[Any, Callable[[Element], bool]]:
+    from lxml import etree
+
+    parser = etree.XMLParser(
+        resolve_entities="internal", no_network=True, remove_comments=True, remove_pis=True
+    )
+    return parser, etree.XPath(f"boolean({'/*' * (limits.NESTING.most + 1)})")

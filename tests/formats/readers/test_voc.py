@@ -104,7 +104,7 @@ def test_a_broken_file_is_not_an_empty_image(make_files, problems_of):
     ("text", "cause"),
     [
         ('<!DOCTYPE a [<!ENTITY e SYSTEM "other.txt">]>' + voc(name="&e;"), "defines entities"),
-        (voc("<a>" * 5000 + "</a>" * 5000), "nested more than"),
+        (voc("<a>" * 5000 + "</a>" * 5000), "100 levels of nesting"),
     ],
     ids=["entities", "depth"],
 )

@@ -97,8 +97,8 @@ class _File(_Frame):
 
 
 def recognise(source: Source) -> list[str]:
-    keys = rb'"(box2d|videoName|timeofday)"|(?i:\.(jpe?g|png))"[\s\S]{0,2000}?"labels"\s*:'
-    files = source.find(SUFFIXES, rb"\A\s*(\[\s*)?\{", rb'"(name|url)"\s*:', keys)
+    keys = r'"(box2d|videoName|timeofday)"|(?i:\.(jpe?g|png))"[\s\S]{0,2000}?"labels"\s*:'
+    files = source.find(SUFFIXES, r"\A\s*(\[\s*)?\{", r'"(name|url)"\s*:', keys)
     # The download also has lanes, masks and tracks, and both releases of the boxes.
     if latest := [file for file in files if "/det_20/" in f"/{file}"]:
         return latest
@@ -107,8 +107,8 @@ def recognise(source: Source) -> list[str]:
     return [file for file in files if _holds_true_boxes(source.sample(file))] or files
 
 
-def _holds_true_boxes(sample: bytes) -> bool:
-    return b'"score"' not in sample and (b'"box2d"' in sample or b'"poly2d"' not in sample)
+def _holds_true_boxes(sample: str) -> bool:
+    return '"score"' not in sample and ('"box2d"' in sample or '"poly2d"' not in sample)
 
 
 def read(source: Source, files: Sequence[str]) -> Dataset:
@@ -131,7 +131,7 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
                 tables.append(to_table(boxes, _BOX_COLUMNS))
                 boxes = []
     found = pl.concat([*tables, to_table(boxes, _BOX_COLUMNS)])
-    table, attributes = with_attributes(to_table(images, _IMAGE_COLUMNS), conditions)
+    table, attributes = with_attributes(source, to_table(images, _IMAGE_COLUMNS), conditions)
     is_bdd = table["image"].str.contains(r"[0-9a-f]{8}-[0-9a-f]{8}").any()
     is_bdd = is_bdd or found["class"].is_in(_ONLY_IN_BDD).any()
     found, classes = _standard_classes(from_inclusive(found, 0), extra.get("config"), is_bdd)

@@ -54,7 +54,7 @@ S = TypeVar("S", bound=_Sample)
 
 
 def find_info_files(source: Source) -> list[str]:
-    return source.find(("json",), rb'"(rideID|startTime|accelerometer|gyro)"\s*:', anywhere=True)
+    return source.find(("json",), r'"(rideID|startTime|accelerometer|gyro)"\s*:', anywhere=True)
 
 
 def add_sensors(source: Source, images: pl.DataFrame) -> pl.DataFrame:

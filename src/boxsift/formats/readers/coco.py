@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from boxsift import limits
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.formats.assembling import assemble
 from boxsift.formats.json_files import read_json, to_json, to_number, to_table, to_text
 from boxsift.formats.readers.coco_annotations import read_annotations
 from boxsift.formats.source import Source, by_folder, stem_of
-from boxsift.formats.splits import split_of
 
 SUFFIXES = ("json",)
 
@@ -52,6 +52,24 @@ class Labels:
     extra: dict[str, Any]
 
 
+class _Classes:
+    """Each class keeps the id that it first had, unless another has that."""
+
+    def __init__(self) -> None:
+        self.ids: dict[str, int | str] = {}
+        self._taken: set[int | str] = set()
+        self._highest = 0
+
+    def add(self, name: str, wanted: Any) -> None:
+        if name in self.ids:
+            return
+        id_ = wanted if type(wanted) is int else to_text(wanted) or ""
+        self.ids[name] = id_ = self._highest + 1 if id_ in self._taken else id_
+        self._taken.add(id_)
+        if isinstance(id_, int):
+            self._highest = max(self._highest, id_)
+
+
 def recognise(source: Source) -> list[str]:
     files = _in_coco_form(source)
     files = [file for file in files if not _holds_results(source, file)] or files
@@ -59,16 +77,16 @@ def recognise(source: Source) -> list[str]:
 
 
 def _in_coco_form(source: Source) -> list[str]:
-    lists = rb'"(images|annotations|categories)"\s*:\s*\['
-    records = rb'"(file_?name|image_id|coco_url)"\s*:|"annotations"\s*:\s*\[\s*\]'
-    return source.find(SUFFIXES, rb"\A\s*\{", lists, records)
+    lists = r'"(images|annotations|categories)"\s*:\s*\['
+    records = r'"(file_?name|image_id|coco_url)"\s*:|"annotations"\s*:\s*\[\s*\]'
+    return source.find(SUFFIXES, r"\A\s*\{", lists, records)
 
 
 def _holds_results(source: Source, file: str) -> bool:
     """A detector's results may lie beside the labels, but labels that a model began have scores."""
-    if b'"score"' not in source.sample(file):
+    if '"score"' not in source.sample(file):
         return False
-    return bool(_RESULTS.search(file)) or not (split_of(file) or "annot" in file.lower())
+    return bool(_RESULTS.search(file)) or not (source.split_of(file) or "annot" in file.lower())
 
 
 def _for_detection(files: list[str]) -> list[str]:
@@ -101,7 +119,7 @@ def to_dataset(
 def read_labels(source: Source, files: Sequence[str]) -> Labels:
     """Files may number their categories differently, so classes are matched by name."""
     images, boxes, rows = [], [], 0
-    classes: dict[str, int | str] = {}
+    classes = _Classes()
     extra: dict[str, Any] = {}
     categories: dict[str, dict[str, Any]] = {}
     for file in files:
@@ -109,9 +127,9 @@ def read_labels(source: Source, files: Sequence[str]) -> Labels:
         names = _class_names(source, file, layout.categories or [])
         for category in layout.categories or []:
             name = names.get(to_text(category.get("id")) or "")
-            if name is not None and name not in classes:
-                classes[name] = _free_id(category["id"], classes)
-                categories[name] = {**category, "id": classes[name], "name": name}
+            if name is not None and name not in classes.ids:
+                classes.add(name, category["id"])
+                categories[name] = {**category, "id": classes.ids[name], "name": name}
         table = _read_images(source, file, layout)
         records = layout.annotations or layout.annotation or []
         found = read_annotations(source.root / file, records)
@@ -124,14 +142,7 @@ def read_labels(source: Source, files: Sequence[str]) -> Labels:
                 extra.setdefault(key, value)
     table = pl.concat(images)
     extra["categories"] = list(categories.values())
-    return Labels(table, pl.concat(boxes, how="diagonal"), classes, extra)
-
-
-def _free_id(wanted: Any, classes: dict[str, int | str]) -> int | str:
-    id_ = wanted if type(wanted) is int else to_text(wanted) or ""
-    if id_ not in classes.values():
-        return id_
-    return max((used for used in classes.values() if isinstance(used, int)), default=0) + 1
+    return Labels(table, pl.concat(boxes, how="diagonal"), classes.ids, extra)
 
 
 def _class_names(source: Source, file: str, categories: list[dict[str, Any]]) -> dict[str, str]:
@@ -195,18 +206,14 @@ def _link(source: Source, file: str, boxes: pl.DataFrame, images: pl.DataFrame) 
 
 
 def _name_classes(
-    source: Source,
-    file: str,
-    boxes: pl.DataFrame,
-    names: dict[str, str],
-    classes: dict[str, int | str],
+    source: Source, file: str, boxes: pl.DataFrame, names: dict[str, str], classes: _Classes
 ) -> pl.DataFrame:
     used = boxes["class"].drop_nulls().unique().sort()
+    limits.CLASSES.check(len(used), source.root / file)
     for id_ in used:
         if str(id_) not in names:
             source.report(file, f"the category {id_} is used but not listed: named by its id")
-            if str(id_) not in classes:
-                classes[str(id_)] = _free_id(id_, classes)
+            classes.add(str(id_), id_)
     named = pl.Series([names.get(str(id_), str(id_)) for id_ in used], dtype=pl.String)
     return boxes.with_columns(
         pl.col("class").replace_strict(used, named, default=None).cast(pl.String)

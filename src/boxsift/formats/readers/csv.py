@@ -63,7 +63,7 @@ _OF_A_BOX = re.compile(
 )
 # Keras RetinaNet's, Roboflow's and SKU-110K's rows, which have no header.
 _BARE_ROW = (
-    rb"(?im)^[^,;\n]+\.(jpe?g|png|bmp|tiff?|webp)\"?([,;] ?-?[\d.]+){4}[,;][^,;\n]+([,;]\d+)*$"
+    r"(?im)^[^,;\n]+\.(jpe?g|png|bmp|tiff?|webp)\"?([,;] ?-?[\d.]+){4}[,;][^,;\n]+([,;]\d+)*$"
 )
 _FILE_CELL = re.compile(rf"(?im)\.({'|'.join(IMAGE_SUFFIXES)})\"? *([,;\t]|$)")
 _BARE_NAMES = ("image", "xmin", "ymin", "xmax", "ymax", "class")
@@ -76,7 +76,7 @@ def recognise(source: Source) -> list[str]:
         for file in files
         if _has_header(source, file) or re.search(_BARE_ROW, source.sample(file))
     ]
-    scored = re.compile(rb"(?i)\A[^\n]*\b(score|conf|confidence)\b")  # a detector's output
+    scored = re.compile(r"(?i)\A[^\n]*\b(score|conf|confidence)\b")  # a detector's output
     return [file for file in files if not scored.search(source.sample(file))] or files
 
 
@@ -103,7 +103,7 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
     largest = boxes.select(pl.max_horizontal(CORNERS)).to_series()
     fractions = (largest <= 1.01).sum() > 0.9 * boxes.height
     # Few tables list their empty images. In a split's own folder the others can be nothing else.
-    by_split = all(map(split_of, by_folder(source.images)))
+    by_split = all(map(source.split_of, by_folder(source.images)))
     return assemble(
         source,
         "csv",
@@ -155,7 +155,7 @@ def _is_header(cells: Collection[str]) -> bool:
 
 
 def _has_header(source: Source, file: str) -> bool:
-    text = source.sample(file).replace(b"\0", b"").decode(errors="ignore")
+    text = source.sample(file)
     separator, line = find_start(text, _is_header)
     cells = text.split("\n")[line].split(separator)
     return _is_header(cells) and bool(find_column(cells, *IMAGE_KEYS) or _FILE_CELL.search(text))

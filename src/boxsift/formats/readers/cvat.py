@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from boxsift.formats.json_files import is_set, to_json, to_number, to_table
 from boxsift.formats.shapes import Corners, around, as_floats, turned
 from boxsift.formats.source import Source, folder_of, stem_of
 from boxsift.formats.splits import split_of
-from boxsift.formats.xml_files import read_xml, text_of
+from boxsift.formats.xml_files import Element, parse_xml, read_xml, text_of
 
 SUFFIXES = ("xml",)
 
@@ -45,7 +45,9 @@ class _Rows:
 
 
 def recognise(source: Source) -> list[str]:
-    return source.find(SUFFIXES, rb"<annotations[\s>]", rb"<(meta|version|image|track)[\s>]")
+    return source.find(
+        SUFFIXES, r"<(\w+:)?annotations[\s>]", r"[<:](meta|version|image|track)[\s>]"
+    )
 
 
 def read(source: Source, files: Sequence[str]) -> Dataset:
@@ -60,14 +62,14 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
         _read_tracks(root, file, rows)
     faults = pl.DataFrame(rows.without_area, ["file", "place"], orient="row")
     source.report_rows(faults, "shape", "of points or lines: dropped")
-    images, attributes = with_attributes(to_table(rows.images, _IMAGE_COLUMNS), rows.tags)
+    images, attributes = with_attributes(source, to_table(rows.images, _IMAGE_COLUMNS), rows.tags)
     boxes = to_table(rows.boxes, _BOX_COLUMNS)
     return assemble(source, "cvat", images, boxes, classes=classes, attributes=attributes)
 
 
 def _tasks(root: Element) -> dict[str | None, Element]:
     """Each task by its id. The key None holds the first."""
-    tasks = root.findall("meta//task") or root.findall("meta/job") or [Element("task")]
+    tasks = root.findall("meta//task") or root.findall("meta/job") or [parse_xml(b"<task/>")]
     return {text_of(task, "id"): task for task in tasks} | {None: tasks[0]}
 
 
@@ -97,21 +99,21 @@ def _read_images(root: Element, file: str, rows: _Rows) -> None:
 
 def _read_tracks(root: Element, file: str, rows: _Rows) -> None:
     tasks = _tasks(root)
-    frames: dict[tuple[Element, int], int] = {}
 
+    @cache
+    def video_of(task: Element) -> tuple[str, str, list[float | None]]:
+        holder = task if task.find("original_size") is not None else root
+        size = [to_number(holder.findtext(f".//original_size/{s}")) for s in ("width", "height")]
+        return text_of(task, "subset") or "", _sequence(file, task), size
+
+    @cache
     def row_of(task: Element, frame: int) -> int:
-        if (task, frame) not in frames:
-            frames[task, frame] = len(rows.images)
-            holder = task if task.find("original_size") is not None else root
-            size = (
-                to_number(holder.findtext(f".//original_size/{s}")) for s in ("width", "height")
-            )
-            subset, sequence = text_of(task, "subset") or "", _sequence(file, task)
-            name = f"frame_{frame:06}.png"
-            name = f"{subset}/{sequence}/{name}".lstrip("/") if len(tasks) > 2 else name
-            rows.images.append((name, file, split_of(subset.lower()), sequence, frame, *size))
-            rows.tags.append({})
-        return frames[task, frame]
+        subset, sequence, size = video_of(task)
+        name = f"frame_{frame:06}.png"
+        name = f"{subset}/{sequence}/{name}".lstrip("/") if len(tasks) > 2 else name
+        rows.images.append((name, file, split_of(subset.lower()), sequence, frame, *size))
+        rows.tags.append({})
+        return len(rows.images) - 1
 
     task = tasks[None]
     if len(tasks) <= 2 and root.find("image") is None and not text_of(task, "frame_filter"):

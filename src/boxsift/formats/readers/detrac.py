@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import polars as pl
 
@@ -13,7 +12,7 @@ from boxsift.formats.json_files import to_json, to_number, to_table
 from boxsift.formats.shapes import NO_BOX, Corners, as_floats
 from boxsift.formats.source import Source, stem_of
 from boxsift.formats.videos import frames_of
-from boxsift.formats.xml_files import read_xml
+from boxsift.formats.xml_files import Element, read_xml
 
 SUFFIXES = ("xml",)
 
@@ -22,7 +21,7 @@ _COLUMNS = {"frame": pl.Int64, **BOX_COLUMNS, "track": pl.String, "extra": pl.St
 
 def recognise(source: Source) -> list[str]:
     files = source.find(
-        SUFFIXES, rb"<sequence[\s>]", rb"<(sequence_attribute|ignored_region|target_list)"
+        SUFFIXES, r"<(\w+:)?sequence[\s>]", r"[<:](sequence_attribute|ignored_region|target_list)"
     )
     # The download may hold each sequence twice, the second time as `_v3` with finer classes.
     stems = set(map(stem_of, files))
@@ -38,7 +37,7 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
         conditions.append({"weather": stated.pop("sence_weather", None), **stated})
         tables.append(to_table(_rows(root, row), _COLUMNS))
     videos = pl.DataFrame({"label_file": files, "sequence": sequences})
-    videos, attributes = with_attributes(videos, conditions)
+    videos, attributes = with_attributes(source, videos, conditions)
     boxes = pl.concat(tables).rename({"image_id": "file"})
     images, boxes = frames_of(source, videos, boxes, "{sequence}/img{frame:05}.jpg")
     boxes = boxes.drop_nulls("ignore")

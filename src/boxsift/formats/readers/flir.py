@@ -36,7 +36,9 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
     if images.select(frame.count()).item():
         sequence = pl.when(frame.is_not_null()).then(pl.lit("FLIR_video"))
         images = images.with_columns(frame=frame, sequence=sequence)
-    images, attributes = with_attributes(images, [_conditions(extra) for extra in images["extra"]])
+    images, attributes = with_attributes(
+        source, images, [_conditions(extra) for extra in images["extra"]]
+    )
     return coco.to_dataset(source, "flir", replace(labels, images=images), ["source", *attributes])
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from boxsift import limits
 from boxsift.dataset.headers import Header, read_headers
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
@@ -20,7 +21,9 @@ from boxsift.formats.columns import BOX_COLUMNS, with_attributes
 from boxsift.formats.json_files import decode_json, is_set, to_json, to_table, to_text
 from boxsift.formats.shapes import NO_BOX, as_floats
 from boxsift.formats.source import Source, suffix_of
-from boxsift.formats.spreadsheet import read_table, read_text
+from boxsift.formats.spreadsheet import read_table
+from boxsift.formats.texts import read_text
+from boxsift.formats.yaml_files import parse_yaml
 
 SUFFIXES = ("jsonl",)
 
@@ -38,8 +41,8 @@ def recognise(source: Source) -> list[str]:
     return sorted(
         file
         for file in files
-        if b"file_name" in source.sample(file)
-        and (suffix_of(file) != "csv" or b"objects" in source.sample(file))
+        if "file_name" in source.sample(file)
+        and (suffix_of(file) != "csv" or "objects" in source.sample(file))
     )
 
 
@@ -62,7 +65,7 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
             heads.append((name, file, *as_floats(record.get("width"), record.get("height"))))
             conditions.append({k: v for k, v in record.items() if k not in _NOT_CONDITIONS})
     schema = {"image": pl.String, "label_file": pl.String, "width": pl.Int32, "height": pl.Int32}
-    images, attributes = with_attributes(to_table(heads, schema), conditions)
+    images, attributes = with_attributes(source, to_table(heads, schema), conditions)
     found = to_table(boxes, {**BOX_COLUMNS, "extra": pl.String, "line": pl.Int64})
     images = locate(source, images.with_columns(split=pl.lit(None, pl.String)))
     fractions = (found.select(pl.max_horizontal("x1", "y1", "x2", "y2")).to_series() <= 1.01).all()
@@ -128,10 +131,13 @@ def _names_in_card(source: Source) -> dict[str, str]:
     """The class names in a dataset card's `class_label`, by number."""
     for file in source.named(r"README\.md", "md")[:1]:
         with suppress(BoxsiftError):
-            card = read_text(source.root / file).partition("name: objects")[2]
+            card = read_text(source.root / file, limits.SETTINGS_BYTES).partition("name: objects")[
+                2
+            ]
             block = re.search(r"class_label:\s*names:\n((?:[ \t]+'?\d+'?:.*\n?)+)", card)
-            pairs = re.findall(r"(\d+)'?:[ \t]*(.*\S)", block[1] if block else "")
-            return {number: name.strip("'\"") for number, name in pairs}
+            names = parse_yaml(file, block[1]) if block else None
+            if isinstance(names, dict):
+                return {number: name for number, name in names.items() if isinstance(name, str)}
     return {}
 
 

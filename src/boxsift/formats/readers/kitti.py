@@ -19,7 +19,7 @@ from boxsift.formats.videos import frames_of
 
 SUFFIXES = ("txt",)
 
-_ROW = rb"(?m)^[ \t]*(\d+ +-?\d+ +)?[^\d\s][^\n:]{0,60}?([ \t]+-?\d[\d.,e+-]*){14,15}\s*$"
+_ROW = r"(?m)^[ \t]*(\d+ +-?\d+ +)?[^\d\s][^\n:]{0,60}?([ \t]+-?\d[\d.,e+-]*){14,15}\s*$"
 _PARTS = r"^(?:(?<frame>\d+)\s+(?<track>-?\d+)\s+)?(?<class>\D.*?)\s+(?<numbers>-?\d[\d\s.,eE+-]*)$"
 
 

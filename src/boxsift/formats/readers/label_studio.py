@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import msgspec
 import polars as pl
 
+from boxsift import limits
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.formats.annotators import joined
@@ -45,8 +46,8 @@ class _Annotation(msgspec.Struct):
 
 
 def recognise(source: Source) -> list[str]:
-    keys = rb'"((rectangle|polygon)labels|from_name|was_cancelled)"\s*:'
-    return source.find(SUFFIXES, rb"\A\s*[\[{]", keys)
+    keys = r'"((rectangle|polygon)labels|from_name|was_cancelled)"\s*:'
+    return source.find(SUFFIXES, r"\A\s*[\[{]", keys)
 
 
 def read(source: Source, files: Sequence[str]) -> Dataset:
@@ -57,6 +58,7 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
         for name, annotations in _annotations_by_image(source, file, notes).items():
             regions = [list(_regions(results)) for results in annotations]
             drawn = [[(label, box) for label, box in some if box] for some in regions]
+            limits.BOXES.check(max(map(len, drawn)), f"{source.root / file}, {name}")
             objects = joined(drawn)
             found, boxed = sum(map(len, regions)), sum(map(len, drawn))
             for count, noun, outcome in (
@@ -73,7 +75,7 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
     faults = pl.DataFrame(notes, ["file", "place", "noun", "outcome"], orient="row")
     for (noun, outcome), some in faults.group_by("noun", "outcome", maintain_order=True):
         source.report_rows(some, noun, outcome)
-    table, attributes = with_attributes(to_table(images, _IMAGE_COLUMNS), conditions)
+    table, attributes = with_attributes(source, to_table(images, _IMAGE_COLUMNS), conditions)
     rows = to_table(boxes, BOX_COLUMNS)
     return assemble(source, "label_studio", table, rows, fractions=True, attributes=attributes)
 
@@ -89,7 +91,7 @@ def _annotations_by_image(
         place = f"task {task.get('id', number)}"
         try:
             names, annotations = _parse_task(task)
-        except (msgspec.ValidationError, RecursionError) as error:
+        except msgspec.ValidationError as error:
             raise BoxsiftError(f"{source.root / file}, {place}: {error}.") from error
         if not names or not annotations:
             notes.append((file, place, "task", "without an image or an annotation: left out"))

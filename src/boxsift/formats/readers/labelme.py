@@ -36,7 +36,7 @@ class _File(msgspec.Struct):
 
 
 def recognise(source: Source) -> list[str]:
-    return source.find(SUFFIXES, rb'"shapes"\s*:\s*\[', rb'"(imagePath|imageData|points)"\s*:')
+    return source.find(SUFFIXES, r'"shapes"\s*:\s*\[', r'"(imagePath|imageData|points)"\s*:')
 
 
 def read(source: Source, files: Sequence[str]) -> Dataset:
@@ -58,7 +58,7 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
     source.report_rows(faults, "shape", "of points or lines: dropped")
     table = to_table(heads, _COLUMNS)
     images = images_named_like(files, "annotations|labels", "images", table["other_name"])
-    images, attributes = with_attributes(images.hstack(table), flags)
+    images, attributes = with_attributes(source, images.hstack(table), flags)
     images, found = leave_out_broken(source, images, to_table(boxes, BOX_COLUMNS))
     return assemble(source, "labelme", images, found, add_unlisted=True, attributes=attributes)
 

@@ -20,9 +20,9 @@ _CODE = r"^/[mg]/"
 
 
 def recognise(source: Source) -> list[str]:
-    keys = (rb"(?i)\bImage[ _]?ID\b", rb"(?i)\bLabel[ _]?Name\b", rb"(?i)\bX[ _]?Min\b")
+    keys = (r"(?i)\bImage[ _]?ID\b", r"(?i)\bLabel[ _]?Name\b", r"(?i)\bX[ _]?Min\b")
     files = source.find(SUFFIXES, *keys)
-    return [file for file in files if b"MaskPath" not in source.sample(file)]
+    return [file for file in files if "MaskPath" not in source.sample(file)]
 
 
 def read(source: Source, files: Sequence[str]) -> Dataset:
@@ -65,8 +65,8 @@ def _read_file(source: Source, file: str) -> pl.DataFrame:
 
 def _class_names(source: Source, files: Sequence[str]) -> dict[str, str]:
     names: dict[str, str] = {}
-    for file in source.find(SUFFIXES, rb"(?i)/[mg]/\w", anywhere=True):
-        if b"imageid" not in source.sample(file).lower() and file not in files:
+    for file in source.find(SUFFIXES, r"(?i)/[mg]/\w", anywhere=True):
+        if "imageid" not in source.sample(file).lower() and file not in files:
             table = read_table(source.root / file, header=False)
             columns = sorted(table, key=lambda column: -column.str.contains(_CODE).sum())
             names.update(

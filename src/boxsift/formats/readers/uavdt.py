@@ -10,7 +10,6 @@ from boxsift.dataset.model import Dataset
 from boxsift.formats.assembling import assemble
 from boxsift.formats.columns import with_attributes
 from boxsift.formats.source import Source, folder_of, stem_of
-from boxsift.formats.splits import split_of
 from boxsift.formats.text_rows import parse_lines, parse_listed_boxes
 from boxsift.formats.videos import frames_of
 
@@ -60,9 +59,11 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
 
     flag_files = {stem_of(file)[:5]: file for file in source.named(r"[^/]+_attr\.txt", "txt")}
     flagged = [flag_files.get(sequence) for sequence in sequences]
-    splits = pl.Series([split_of(folder_of(file or "")) for file in flagged], dtype=pl.String)
+    splits = pl.Series([source.split_of(folder_of(f or "")) for f in flagged], dtype=pl.String)
     videos = pl.DataFrame({"label_file": files, "sequence": sequences, "split": splits})
-    videos, attributes = with_attributes(videos, [_conditions(source, file) for file in flagged])
+    videos, attributes = with_attributes(
+        source, videos, [_conditions(source, file) for file in flagged]
+    )
     images, boxes = frames_of(source, videos, boxes, "{sequence}/img{frame:06}.jpg")
     return assemble(source, "uavdt", images, boxes, classes=CLASSES, attributes=attributes)
 
@@ -80,12 +81,12 @@ def _conditions(source: Source, file: str | None) -> dict[str, str]:
     """A sequence may have several flags of a kind, as in `front+side`."""
     if file is None:
         return {}
-    flags = re.findall(rb"\d+", source.sample(file))
+    flags = re.findall(r"\d+", source.sample(file))
     if len(flags) != 10:
         source.report(file, f"{len(flags)} flags in place of 10: the sequence has no conditions")
         return {}
     conditions = {
-        attribute: "+".join(v for i, v in enumerate(values) if flags[3 * kind + i] == b"1")
+        attribute: "+".join(v for i, v in enumerate(values) if flags[3 * kind + i] == "1")
         for kind, (attribute, values) in enumerate(_FLAGS.items())
     }
-    return conditions | {"duration": "long" if flags[9] == b"1" else "short"}
+    return conditions | {"duration": "long" if flags[9] == "1" else "short"}

@@ -32,10 +32,10 @@ CLASSES = (
 )
 _REGIONS = (0, 11)  # "ignored region", and "others", which the benchmark does not score
 _FIELDS = ("left", "top", "width", "height", "score", "category", "truncation", "occlusion")
-_NUMBER = rb'"?-?\d[\d.eE+]*"?[,;\t] ?'
-_FLAGS = rb'"?[01](\.0*)?"?([,;\t] ?"?-?\d\d?(\.0*)?"?){3}[,; \t]*$'
-_IMAGE_ROW = rb"(?m)^(%b){4}%b" % (_NUMBER, _FLAGS)
-_VIDEO_ROW = rb"(?m)^(%b){6}%b" % (_NUMBER, _FLAGS)
+_NUMBER = r'"?-?\d[\d.eE+]*"?[,;\t] ?'
+_FLAGS = r'"?[01](\.0*)?"?([,;\t] ?"?-?\d\d?(\.0*)?"?){3}[,; \t]*$'
+_IMAGE_ROW = f"(?m)^({_NUMBER}){{4}}{_FLAGS}"
+_VIDEO_ROW = f"(?m)^({_NUMBER}){{6}}{_FLAGS}"
 
 
 def recognise(source: Source) -> list[str]:

@@ -9,7 +9,7 @@ from boxsift.formats.assembling import assemble, leave_out_broken
 from boxsift.formats.columns import from_inclusive, images_named_like
 from boxsift.formats.copies import without_copies
 from boxsift.formats.readers.voc_parsing import parse_files
-from boxsift.formats.source import Source
+from boxsift.formats.source import Source, folder_of
 from boxsift.progress import progress
 
 SUFFIXES = ("xml",)
@@ -18,11 +18,11 @@ _BATCH = 2000
 
 
 def recognise(source: Source) -> list[str]:
-    files = source.find(SUFFIXES, rb"<annotation[\s>/]")
-    files = [f for f in files if len(files) > 100 or b"<annotations" not in source.sample(f)]
+    files = source.find(SUFFIXES, r"<(\w+:)?annotation[\s>/]")
+    files = [f for f in files if len(files) > 100 or "<annotations" not in source.sample(f)]
     # Empty and damaged files beside the good ones belong to the dataset too.
-    folders = {file.rpartition("/")[0] for file in files}
-    return [f for f in source.in_scope(source.files(*SUFFIXES)) if f.rpartition("/")[0] in folders]
+    folders = {folder_of(file) for file in files}
+    return [f for f in source.in_scope(source.files(*SUFFIXES)) if folder_of(f) in folders]
 
 
 def read(source: Source, files: Sequence[str]) -> Dataset:
@@ -36,8 +36,7 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
             advance(head.height)
     table = pl.concat(heads)
     # Renaming files leaves `filename` behind, so the XML file's own name counts first.
-    images = images_named_like(files, "annotations", "JPEGImages", table["other_name"]).hstack(
-        table
-    )
-    images, boxes = leave_out_broken(source, images, from_inclusive(pl.concat(objects), 1))
+    images = images_named_like(files, "annotations", "JPEGImages", table["other_name"])
+    boxes = from_inclusive(pl.concat(objects), 1)
+    images, boxes = leave_out_broken(source, images.hstack(table), boxes)
     return assemble(source, "voc", images, boxes, add_unlisted=True)

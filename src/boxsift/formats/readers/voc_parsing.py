@@ -8,14 +8,13 @@ does not come apart cleanly is parsed whole.
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
-from xml.etree.ElementTree import Element
 
 import polars as pl
 
 from boxsift.dataset.building import CORNERS
 from boxsift.formats.json_files import to_json, to_number, to_table
 from boxsift.formats.shapes import around
-from boxsift.formats.xml_files import children, parse_xml, text_of
+from boxsift.formats.xml_files import Element, children, parse_xml, text_of
 
 _TAGS = ("xmin", "ymin", "xmax", "ymax")
 _HEAD = {"width": pl.Float64, "height": pl.Float64, "extra": pl.String}
@@ -23,6 +22,8 @@ _OBJECT = {"class": pl.String, "extra": pl.String}
 _IMAGES = {"image_id": pl.UInt32, "other_name": pl.String, **_HEAD, "fault": pl.String}
 _BOXES = {"image_id": pl.UInt32, **_OBJECT, **dict.fromkeys(CORNERS, pl.Float64)}
 _HOLE = "<cut-out/>"
+# Comments may hold objects, and only the parser knows encodings other than UTF-8.
+_FOR_THE_PARSER = "<!|<objects|\ufffd|encoding=[\"'][^uU]"
 
 
 def parse_files(contents: Sequence[bytes]) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -78,11 +79,9 @@ def _cut_up(contents: Sequence[bytes]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The rows of the files that come apart cleanly."""
     texts = pl.Series("text", [data.decode(errors="replace") for data in contents], pl.String)
     text = pl.col("text")
-    # Comments may hold objects, and text that is not UTF-8 may declare its own encoding.
     files = texts.to_frame().with_row_index("image_id")
-    files = files.filter(~text.str.contains("<!|<objects|\ufffd")).with_columns(
-        text.str.split("<object>")
-    )
+    files = files.filter(~text.str.contains(_FOR_THE_PARSER))
+    files = files.with_columns(text.str.split("<object>"))
     objects = files.select("image_id", text.list.slice(1)).explode("text").drop_nulls()
     objects = _cut(objects, "text", "<bndbox>", "before", "rest")
     objects = _cut(objects, "rest", "</bndbox>", "corners", "rest")
@@ -164,7 +163,7 @@ def _look_up(
 
 @lru_cache(maxsize=4096)
 def _parse_object(text: str) -> tuple[Any, ...]:
-    element = parse_xml(f"<object>{text}</object>")
+    element = parse_xml(f"<object>{text}</object>".encode())
     if element.find("cut-out") is None or element.find("deleted") is not None:
         raise ValueError("the box was a part's")
     return _object(element)
@@ -172,7 +171,7 @@ def _parse_object(text: str) -> tuple[Any, ...]:
 
 @lru_cache(maxsize=4096)
 def _parse_head(text: str) -> tuple[Any, ...]:
-    root = parse_xml(text)
+    root = parse_xml(text.encode())
     if any(root.find(path) is not None for path in (".//object", "*//cut-out", "filename")):
         raise ValueError("not all was cut out where it should be")
     return (*_head(root), True)

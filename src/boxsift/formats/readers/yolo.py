@@ -33,8 +33,8 @@ from boxsift.formats.text_rows import find_label_texts, parse_lines
 SUFFIXES = ("txt",)
 
 _ROW = (
-    rb"(?m)^(?!(-?[\d.]+,){6})"  # not the rows that VisDrone and MOT list
-    rb"[ \t]*\d+(\.0*)?([ \t,;]+-?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?){4}"
+    r"(?m)^(?!(-?[\d.]+,){6})"  # not the rows that VisDrone and MOT list
+    r"[ \t]*\d+(\.0*)?([ \t,;]+-?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?){4}"
 )
 _IMAGES = re.compile(r"(?i)(.*[/\\])images([/\\].*|$)")
 
@@ -196,12 +196,10 @@ def _name_classes(
         source.report_rows(faults, "box", "of a class that has no name: named by its number")
     elif unnamed:
         source.report(".", "no data.yaml or .names file gives the classes: named by their numbers")
-        if (
-            unnamed[-1] < 1000
-        ):  # Unused numbers keep their places, so that an export keeps the rest.
+        # Unused numbers keep their places, so that an export keeps the rest.
+        if unnamed[-1] < 1000:
             unnamed = list(range(unnamed[-1] + 1))
     names |= {code: str(code % 2**32) for code in unnamed}
     named = key.replace_strict(names, default=None, return_dtype=pl.String)
-    return boxes.drop("index").with_columns(named.alias("class")), [
-        names[code] for code in sorted(names)
-    ]
+    classes = [names[code] for code in sorted(names)]
+    return boxes.drop("index").with_columns(named.alias("class")), classes

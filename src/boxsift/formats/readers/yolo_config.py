@@ -8,19 +8,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from boxsift import limits
 from boxsift.errors import BoxsiftError
 from boxsift.formats.json_files import to_text
 from boxsift.formats.locating import clean_path, inside_path
 from boxsift.formats.source import Source, folder_of, suffix_of
 from boxsift.formats.split_lists import HELD_OUT_LIST, labels_an_image
 from boxsift.formats.splits import split_of
-from boxsift.formats.spreadsheet import read_text
+from boxsift.formats.texts import read_text
+from boxsift.formats.yaml_files import parse_yaml
 
 NAME_FILES = r"[^/]*\.names|_darknet\.labels|(predefined_)?(classes|labels|names)\.txt"
-MOST_CLASSES = 100_000
-MOST_CONFIG_BYTES = 16 << 20
 _SPLIT_KEYS = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
-_YAML_KEYS = rb"(?m)(^\s*|[{,]\s*)[\"']?(names|nc)[\"']?\s*:"
+_YAML_KEYS = r"(?m)(^|[{,])[ \t]*[\"']?(names|nc)[\"']?\s*:"
 
 
 @dataclass
@@ -35,10 +35,11 @@ def find_configs(source: Source) -> list[str]:
     """The best file of each folder, shallowest first."""
     if source.is_file and suffix_of(source.scope) in ("yaml", "yml", "data"):
         return [source.scope]
-    yamls = source.find(("yaml", "yml"), _YAML_KEYS, anywhere=True)
-    yamls = [file for file in yamls if not re.search(rb"(?m)^backbone\s*:", source.sample(file))]
+    # One that is not UTF-8 is taken too, so that reading it says so.
+    yamls = source.find(("yaml", "yml"), _YAML_KEYS + r"|\x00", anywhere=True)
+    yamls = [file for file in yamls if not re.search(r"(?m)^backbone\s*:", source.sample(file))]
     yamls.sort(key=lambda file: not re.search(r"(?i)(^|/)data(set)?\.ya?ml$", file))
-    darknet = source.find(("data",), rb"(?m)^\s*classes\s*=", anywhere=True)
+    darknet = source.find(("data",), r"(?m)^[ \t]*classes\s*=", anywhere=True)
     best: dict[str, str] = {}
     for file in (*yamls, *darknet, *([] if yamls else _name_files(source))):
         best.setdefault(folder_of(file), file)
@@ -66,11 +67,9 @@ def config_above(source: Source) -> Config:
 
 def read_config(source: Source, file: str) -> Config:
     path = Path(os.path.normpath(source.root / file))
-    if path.stat().st_size > MOST_CONFIG_BYTES:
-        raise BoxsiftError(f"{path} is larger than {MOST_CONFIG_BYTES >> 20} MB.")
     if suffix_of(file) not in ("yaml", "yml", "data"):
         return Config(file, _read_names(path))
-    text = read_text(path)
+    text = read_text(path, limits.SETTINGS_BYTES)
     if suffix_of(file) == "data":
         settings: dict[str, Any] = dict(re.findall(r"(?m)^[ \t]*(\w+)[ \t]*=[ \t]*(.*\S)", text))
     else:
@@ -86,28 +85,22 @@ def read_config(source: Source, file: str) -> Config:
                 source.report(file, f"the {key} images, {entry}, are not there")
     for key in ("kpt_shape", "flip_idx"):
         if isinstance(value := settings.get(key), list):
-            config.extra[key] = [
-                int(n) for n in value if isinstance(n, str) and re.fullmatch(r"[0-9]{1,9}", n)
-            ]
+            config.extra[key] = [int(each) for each in value if _is_count(each)]
+    if len(shape := config.extra.get("kpt_shape", ())) == 2:
+        limits.KEYPOINTS.check(shape[0] * shape[1], path)
+    else:
+        config.extra.pop("kpt_shape", None)
     return config
 
 
 def _parse_yaml(path: Path, text: str) -> dict[str, Any]:
-    import yaml
-
-    # The base loader runs nothing, and leaves a class called `no` or `010` as it is written.
     try:
-        settings = yaml.load(text.replace("\t", "  "), yaml.BaseLoader)
-    except yaml.YAMLError as error:
+        settings = parse_yaml(path, text.replace("\t", "  "))
+    except BoxsiftError:
+        if "\\" not in text:
+            raise
         # A Windows path in double quotes is full of escapes that YAML does not have.
-        if "\\" in text:
-            return _parse_yaml(path, text.replace("\\", "/"))
-        mark = getattr(error, "problem_mark", None)
-        place = f", line {mark.line + 1}" if mark else ""
-        cause = getattr(error, "problem", None) or error
-        raise BoxsiftError(f"{path}{place}: broken YAML: {cause}.") from error
-    except (RecursionError, ValueError, OverflowError) as error:
-        raise BoxsiftError(f"{path}: the YAML is nested too deeply or has a bad escape.") from error
+        return _parse_yaml(path, text.replace("\\", "/"))
     if not isinstance(settings, dict):
         raise BoxsiftError(f"{path}: expected the keys `names`, `train` and `val`.")
     nothing = ("", "null", "~", "None")
@@ -115,9 +108,13 @@ def _parse_yaml(path: Path, text: str) -> dict[str, Any]:
     return {key.lower(): value for key, value in settings.items() if value not in nothing}
 
 
+def _is_count(value: object) -> bool:
+    return isinstance(value, str) and bool(re.fullmatch(r"[0-9]{1,9}", value))
+
+
 def _read_names(path: Path) -> dict[int, str]:
     """A name on each line, or on every line its number and then the name."""
-    lines = list(filter(None, map(str.strip, read_text(path).split("\n"))))
+    lines = list(filter(None, map(str.strip, read_text(path, limits.SETTINGS_BYTES).split("\n"))))
     numbered = [re.fullmatch(rf"{i}[\s:,]+(\S.*)", line) for i, line in enumerate(lines)]
     return dict(enumerate([found[1] for found in numbered if found] if all(numbered) else lines))
 
@@ -130,12 +127,13 @@ def _names(source: Source, path: Path, settings: dict[str, Any]) -> dict[int, st
     if names is None:
         if files := _name_files(source):
             return _read_names(source.root / files[0])
-        count = str(settings.get("nc", settings.get("classes")))
-        count = count if re.fullmatch(r"[0-9]{1,9}", count) else "0"
-        return {index: str(index) for index in range(min(int(count), MOST_CLASSES))}
+        stated = settings.get("nc", settings.get("classes"))
+        count = int(str(stated)) if _is_count(stated) else 0
+        limits.CLASSES.check(count, path)
+        return {index: str(index) for index in range(count)}
     pairs = list(names.items() if isinstance(names, dict) else enumerate(names))
     for index, name in pairs:
-        if not re.fullmatch(r"[0-9]{1,9}", str(index)) or not isinstance(name, str):
+        if not _is_count(str(index)) or not isinstance(name, str):
             raise BoxsiftError(f"{path}: `names` must be a list of names, or map numbers to names.")
     return dict(sorted((int(index), name.strip() or str(index)) for index, name in pairs))
 

@@ -40,7 +40,7 @@ def _with_long_rows(
     )
     values = pl.col("values").list
     count = values.len()
-    if keypoints and len(keypoints) == 2:
+    if keypoints:
         is_pose = count == 4 + keypoints[0] * keypoints[1]
     else:  # Every third number of a pose is a visibility of 0, 1 or 2; no polygon reaches 2.
         flags = values.gather_every(3, 6).list

@@ -15,6 +15,19 @@ _SMALLEST_SIDE = 10
 WIDTH, HEIGHT = pl.col("width"), pl.col("height")
 
 
+class _Name(str):
+    """Always quoted: YAML's versions disagree on whether `1e3`, `0o7` and `y` are text."""
+
+
+class _Dumper(yaml.SafeDumper):
+    pass
+
+
+_Dumper.add_representer(
+    _Name, lambda dumper, name: dumper.represent_scalar("tag:yaml.org,2002:str", name, '"')
+)
+
+
 def write(job: Job) -> None:
     """Every image gets a label file, which is empty if it has no objects."""
     objects = job.boxes.filter(~pl.col("ignore"))
@@ -63,7 +76,7 @@ def _write_yaml(job: Job) -> None:
         folders |= lists
         job.notes.append(warning)
     passed = {key: value for key, value in job.extra.items() if key not in _NOT_PASSED}
-    settings = folders | {"names": dict(enumerate(job.dataset.classes))} | passed
-    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
+    settings = folders | {"names": dict(enumerate(map(_Name, job.dataset.classes)))} | passed
+    text = yaml.dump(settings, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
     comment = f"# {warning}\n" if warning else ""
     (job.dataset.root / "data.yaml").write_bytes((comment + text).encode())
