@@ -6,7 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boxsift.analyses.conditions import condition_values, conditions
+from boxsift.analyses.conditions import (
+    condition_values,
+    conditions,
+    conditions_to_test,
+    images_by_condition,
+)
 from boxsift.dataset.building import build_dataset
 from boxsift.errors import BoxsiftError
 
@@ -61,3 +66,23 @@ def test_each_label_is_true_and_no_bin_is_empty(values, repeats):
 def test_an_unknown_attribute_names_the_known():
     with pytest.raises(BoxsiftError, match=r"no attribute 'b'\. Its attributes: a"):
         condition_values(dataset([1]), "b")
+
+
+RARE = dict(zip(range(10, 90, 10), (20, 20, 20, 20, 40, 20, 50, 50), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("counts", "named", "expected"),
+    [
+        (RARE, [], {"under 50": 80, "50 to under 70": 60, "70 and over": 100}),
+        (RARE, ["10"], None),
+        ({1: 100, 2: 100, 3: 10}, [], None),  # hardly any are left untested
+        ({1: 10, 2: 10, 3: 10}, [], None),  # no bins would do
+        ({"a": 30, "b": 30, "c": 30, "d": 30}, [], None),
+        (dict.fromkeys(range(80), 1), [], {"under 40": 40, "40 and over": 40}),
+    ],
+)
+def test_rare_numbers_are_joined_until_they_can_be_tested(counts, named, expected):
+    data = dataset([value for value, count in counts.items() for _ in range(count)])
+    found = images_by_condition(conditions_to_test(data, "a", named))
+    assert found == (expected or images_by_condition(conditions(data, "a")))

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from boxsift.analyses.conditions import conditions, images_by_condition
+from boxsift.analyses.conditions import FEWEST_IMAGES, conditions_to_test, images_by_condition
 from boxsift.analyses.measuring import kinds, scales
 from boxsift.analyses.measuring.subject import NotMeasurableError, Subject
 from boxsift.dataset.model import Dataset
@@ -74,17 +74,17 @@ def kind_of(dataset: Dataset, attribute: str) -> str | None:
     return attribute.rpartition(_PREFIX)[2] if attribute in dataset.measured else None
 
 
-def worth_testing(dataset: Dataset, most: int, fewest_images: int = 35) -> Sequence[str]:
+def worth_testing(dataset: Dataset, most: int) -> Sequence[str]:
     """At most `most` values as `ATTRIBUTE=VALUE`, for the `by` of a test whose time is limited.
 
     The dataset's own come first. Measured ones take turns, one value of each and then another,
     and none is a `middle`, which images on both sides of it can stand in for.
     """
-    dataset = dataset.filter(pl.col("split").ne_missing("test"))
+    dataset = dataset.filter(pl.Series(dataset.outside_test))
     ranked = []
     for name in dataset.attributes:
-        counts = images_by_condition(conditions(dataset, name))
-        values = [value for value, count in counts.items() if count >= fewest_images]
+        counts = images_by_condition(conditions_to_test(dataset, name))
+        values = [value for value, count in counts.items() if count >= FEWEST_IMAGES]
         if is_measured := name in dataset.measured:
             values = [value for value in values if value != "middle"]
         values.sort(key=lambda value: counts[value] if is_measured else -counts[value])

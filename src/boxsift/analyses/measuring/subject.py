@@ -35,7 +35,7 @@ class Subject:
     @cached_property
     def deciding(self) -> NDArray[np.bool_]:
         """The images that set the limits between values: not those of a test split."""
-        untested = self.dataset.images["split"].ne_missing("test").to_numpy()
+        untested = self.dataset.outside_test
         return untested if untested.any() else ~untested
 
     @cached_property
