@@ -23,6 +23,7 @@ class Trainer(ABC):
 
     name: str  # as results show it
     side_by_side = True  # each trial keeps to one core; if not, a machine runs one at a time
+    uses_maps = False  # it reads the lab's feature maps, which a cluster then computes first
 
     @abstractmethod
     def key(self) -> str:

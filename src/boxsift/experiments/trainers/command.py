@@ -10,6 +10,7 @@ from boxsift import storage
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.trainers.base import Trainer
 from boxsift.experiments.trainers.inputs import (
+    SOURCES,
     Inputs,
     UnknowableError,
     key_never_reused,
@@ -67,7 +68,7 @@ class CommandTrainer(OutsideTrainer):
             "seed": assignment.seed,
             "effort": f"{assignment.effort:g}",
             "size": assignment.size,
-            "device": assignment.device.place,
+            "device": assignment.device,
             "classes": len(assignment.train.classes),
             "scratch": assignment.scratch,
         }
@@ -76,13 +77,8 @@ class CommandTrainer(OutsideTrainer):
             for word in self._arguments
         ]
         require_unchanged(self.name, self._watched)
-        run_process(
-            [str(self._program), *arguments],
-            assignment.folder,
-            cwd=self._cwd,
-            environment=os.environ,
-            stop_if_asked=assignment.device.stop_if_asked,
-        )
+        command = [str(self._program), *arguments]
+        run_process(command, assignment.folder, cwd=self._cwd, environment=os.environ)
         require_unchanged(self.name, self._watched)
 
     def _script(self) -> Path | None:
@@ -101,24 +97,23 @@ class CommandTrainer(OutsideTrainer):
     def _inputs_key(self) -> str:
         home = self._program.parent.parent  # of the environment, if the program is in one
         inputs = Inputs([*home.glob("lib/python*/site-packages"), *home.glob("Lib/site-packages")])
+        texts = {
+            text for word in self._arguments for text in (word, word.partition("=")[2]) if text
+        }
+        for text in texts:
+            inputs.add_text(text, self._cwd)
+        named = set(inputs.files)
         inputs.add_file(self._program)
-        folders = []
-        for before, word in zip(["", *self._arguments], self._arguments, strict=False):
-            if before == "-m" and word.replace(".", "_").isidentifier():
-                inputs.add_import(word)
-            # A name may stand alone, follow `=`, or be part of a longer text.
-            for text in filter(None, {word, word.partition("=")[2], *re.split(r"[\s,=$]", word)}):
-                inputs.add_text(text, self._cwd)
-                if self._version is None and os.path.isdir(self._cwd / text):  # noqa: PTH112
-                    folders.append(self._cwd / text)
-        named = set(inputs.files) - {self._program}
-        for folder in sorted(folders):
-            inputs.add_folder(folder)
+        for source in (*self._arguments, " " + " ".join(self._arguments)):  # as after -c or -m
+            inputs.add_source(source, self._cwd)
+        for folder in filter(os.path.isdir, (self._cwd / text for text in texts)):
+            if self._version is None:
+                inputs.add_folder(folder)
         key = inputs.key()
         self._watched = {
             path: digest
             for path, digest in inputs.files.items()
-            if path.suffix == ".py" or (path in named and path.suffix != ".log")
+            if path.suffix in SOURCES or (path in named and path.suffix != ".log")
         }
         return key
 

@@ -79,7 +79,7 @@ class _Describer(pickle.Pickler):
     def _function(self, function: FunctionType) -> list[Any]:
         code = function.__code__
         held = [cell.cell_contents for cell in function.__closure__ or ()]
-        if is_library(Path(code.co_filename)):
+        if is_library(Path(function.__globals__.get("__file__") or code.co_filename)):
             self._inputs.add_import(function.__globals__["__name__"])
             return [function.__module__, function.__qualname__, held]
         names = sorted(set(_names_in(code)))

@@ -6,12 +6,19 @@ import os
 import shutil
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from boxsift import storage
 from boxsift.errors import BoxsiftError, TrialFailedError
 from boxsift.experiments.trainers.fingerprint import code_fingerprint, fingerprint
-from boxsift.experiments.trainers.inputs import Inputs, UnknowableError, key_never_reused
+from boxsift.experiments.trainers.inputs import (
+    SOURCES,
+    Inputs,
+    UnknowableError,
+    key_never_reused,
+    require_unchanged,
+)
 from boxsift.experiments.trainers.outside import Assignment, OutsideTrainer
 from boxsift.experiments.trainers.workspace import LOG
 from boxsift.formats.writers.exporting import check_format
@@ -23,9 +30,9 @@ class FunctionTrainer(OutsideTrainer):
     """Calls `function(train, validation)` for each trial, with two `Dataset`s of copied images.
 
     It returns COCO results, as a list or the path of a file. It also gets any of the keywords
-    `seed`, `effort`, `size`, `device` and `scratch` that it takes. Each dataset's `root` is a folder
-    in `format`. Finished trials are reused until the function's code, or a value or file that it
-    reads, changes. `version` stands for those values: change it when they change.
+    `seed`, `effort`, `size`, `device` and `scratch` that it takes. Each dataset's `root` is a
+    folder in `format`. Finished trials are reused until the function's code, or a value or file
+    that it reads, changes. `version` stands for those values: change it when they change.
     """
 
     def __init__(
@@ -40,20 +47,23 @@ class FunctionTrainer(OutsideTrainer):
         self.name = name or f"{own_name if own_name.isidentifier() else 'custom'} model"
         self.format, self._function, self._version = check_format(format), function, version
         self._keywords = _keywords_of(function)
+        self._watched: dict[Path, str] = {}
 
     def key(self) -> str:
         """Worked out anew each time, since a notebook may have changed what the function reads."""
         inputs = Inputs()
         describe = fingerprint if self._version is None else code_fingerprint
         try:
-            return storage.digest(describe(self._function, inputs), inputs.key(), self._version)
+            key = storage.digest(describe(self._function, inputs), inputs.key(), self._version)
         except UnknowableError as error:
             return key_never_reused(self.name, error)
+        read_anew = SOURCES - {".py"}  # Python has its code already
+        self._watched = {p: digest for p, digest in inputs.files.items() if p.suffix in read_anew}
+        return key
 
     def carry_out(self, assignment: Assignment) -> None:
         values = {name: getattr(assignment, name) for name in self._keywords}
-        if "device" in values:
-            values["device"] = str(assignment.device.place)
+        require_unchanged(self.name, self._watched)
         try:
             results = self._function(assignment.train, assignment.validation, **values)
             if isinstance(results, str | os.PathLike):

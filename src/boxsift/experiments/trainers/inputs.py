@@ -9,6 +9,7 @@ import re
 import sys
 import sysconfig
 import uuid
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -20,7 +21,7 @@ from boxsift.progress import say
 
 MOST_FILES, MOST_BYTES = 5_000, 20e9
 _MOST_SEARCHED_BYTES = 1e6
-_SEARCHED = {".py", ".sh", ".bat", ".cmd", ".ps1", ".yaml", ".yml", ".toml", ".cfg", ".ini", ".gin"}
+SOURCES = {".py", ".sh", ".bat", ".cmd", ".ps1", ".yaml", ".yml", ".toml", ".cfg", ".ini", ".gin"}
 _FILE_NAME = re.compile(r"""["']([^"'\n]{1,250}\.\w{1,12})["']|([\w~./\\-]{1,250}\.\w{1,12})\b""")
 _LIBRARY_HOMES = (Path(sysconfig.get_path("stdlib")), Path(storage.__file__).parent)
 
@@ -53,7 +54,7 @@ class Inputs:
         self._variables: dict[str, str] = {}
         self._roots = [Path.cwd(), *more_roots, *(Path(entry).absolute() for entry in sys.path)]
         self._waiting: list[Path] = []
-        self._imported: set[tuple[str, Path | None]] = set()
+        self._followed: set[object] = set()
         self._bytes = 0
 
     def add_file(self, path: Path) -> None:
@@ -71,6 +72,9 @@ class Inputs:
         self._waiting.append(path)
 
     def add_folder(self, folder: Path, pattern: str = "*") -> None:
+        if (folder, pattern) in self._followed:
+            return
+        self._followed.add((folder, pattern))
         paths = (path for path in folder.rglob(pattern) if "__pycache__" not in path.parts)
         for path in sorted(islice(filter(Path.is_file, paths), MOST_FILES + 1)):
             self.add_file(path)
@@ -86,9 +90,9 @@ class Inputs:
 
     def add_import(self, name: str, beside: Path | None = None) -> None:
         """All of a package of the user's. A library is known by when it was installed."""
-        if (name, beside) in self._imported:
+        if (name, beside) in self._followed:
             return
-        self._imported.add((name, beside))
+        self._followed.add((name, beside))
         parts = name.split(".")
         for root in filter(None, (beside, *self._roots)):
             for depth in range(1, len(parts) + 1):
@@ -97,34 +101,34 @@ class Inputs:
                 if found := next(filter(os.path.isfile, (package, module)), None):
                     if is_library(found):
                         self._libraries.add((parts[0], found.stat().st_mtime_ns))
-                    elif found == package and package not in self.files:
+                    elif found == package:
                         self.add_folder(place, "*.py")
                     else:
                         self.add_file(found)
                     break
 
+    def add_source(self, text: str, beside: Path) -> None:
+        """Whatever a script or a configuration names or imports."""
+        names = {quoted or bare for quoted, bare in _FILE_NAME.findall(text)}
+        for name in names.union(re.findall(r"\b[A-Z][A-Z0-9_]+\b", text)):
+            self.add_text(name, beside)
+        for name in (*_imports(text), *re.findall(r"\s-m\s+(\w+(?:\.\w+)*)", text)):
+            self.add_import(name, beside)
+
     def key(self) -> str:
         while self._waiting:
-            self._search(self._waiting.pop())
-        contents = sorted((path.name, digest) for path, digest in self.files.items())
+            path = self._waiting.pop()
+            if path.stat().st_size <= _MOST_SEARCHED_BYTES:
+                text = path.read_bytes().decode("utf-8-sig", errors="replace")
+                if path.suffix.lower() in SOURCES or text.startswith("#!"):
+                    self.add_source(text, path.parent)
+        contents = sorted((str(path), digest) for path, digest in self.files.items())
         return storage.digest(contents, sorted(self._libraries), sorted(self._variables.items()))
 
-    def _search(self, path: Path) -> None:
-        if path.stat().st_size > _MOST_SEARCHED_BYTES:
-            return
-        contents = path.read_bytes()
-        if path.suffix.lower() not in _SEARCHED and not contents.startswith(b"#!"):
-            return
-        text = contents.decode(errors="replace")
-        names = {quoted or bare for quoted, bare in _FILE_NAME.findall(text)}
-        for name in sorted(names.union(re.findall(r"\b[A-Z][A-Z0-9_]+\b", text))):
-            self.add_text(name, path.parent)
-        for name in (*_imports(contents), *re.findall(r"\s-m\s+(\w+(?:\.\w+)*)", text)):
-            self.add_import(name, path.parent)
 
-
-def _imports(source: bytes) -> Iterator[str]:
-    with suppress(SyntaxError, ValueError):  # it is no Python
+def _imports(source: str) -> Iterator[str]:
+    # It may be no Python at all.
+    with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 module = getattr(node, "module", None)

@@ -22,7 +22,6 @@ from boxsift.progress import say
 
 if TYPE_CHECKING:
     from boxsift.experiments.lab import Lab
-    from boxsift.vision.device import Device
 
 _CODE = ("experiments/trainers/outside.py", "experiments/trainers/handover.py")
 _SEEDS = 2**31  # every library takes these
@@ -37,7 +36,7 @@ class Assignment:
     seed: int
     effort: float
     size: int  # the longer side, in pixels, that suits the data or that the user chose
-    device: "Device"
+    device: str
     folder: Path
 
     @property
@@ -87,7 +86,8 @@ class OutsideTrainer(Trainer):
         assignment = Assignment(
             handover.write_train(dataset, trial.train, to, folder / "train"),
             handover.write_validation(dataset, trial.validation, to, folder / "validation"),
-            int(trial.seed) % _SEEDS, float(trial.effort), lab.settings.size, lab.device, folder,
+            int(trial.seed) % _SEEDS, float(trial.effort), lab.settings.size,
+            str(lab.device.place), folder,
         )  # fmt: skip
         assignment.scratch.mkdir()
         return assignment

@@ -1,11 +1,10 @@
-"""An Ultralytics model as a trainer. Only `ultralytics_script.py`, in a process apart, imports it."""
+"""An Ultralytics model as a trainer. Only `ultralytics_script.py`, in its process, imports it."""
 
 import ast
 import json
 import os
 import re
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from difflib import get_close_matches
 from importlib.metadata import version
@@ -76,14 +75,14 @@ class UltralyticsTrainer(OutsideTrainer):
         settings["epochs"] = max(1, round(settings["epochs"] * assignment.effort))
         if settings.get("time"):
             settings["time"] *= assignment.effort
-        settings |= {"seed": assignment.seed, "device": str(assignment.device.place)}
+        settings |= {"seed": assignment.seed, "device": assignment.device}
         job = {
             "model": self._model,
             "settings": settings | {"data": str(train.root / "data.yaml")},
             "images": [str(path) for path in assignment.validation.paths()],
             "out": str(assignment.out),
         }
-        _run_script(job, folder, assignment.device.stop_if_asked)
+        _run_script(job, folder)
 
     def _held(self, role: str, text: str) -> str:
         """Take in a file, and give the path that its copy will have."""
@@ -201,12 +200,10 @@ def _downloaded(name: str) -> bytes:
     return weights
 
 
-def _run_script(
-    job: dict[str, Any], folder: Path, stop_if_asked: Callable[[], None] = lambda: None
-) -> None:
+def _run_script(job: dict[str, Any], folder: Path) -> None:
     (folder / "job.json").write_bytes(json.dumps(job).encode())
     # Without -P, this very file would be what the script imports as `ultralytics`.
     command = [sys.executable, "-P", str(_SCRIPT), "job.json"]
     paths = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
     environment = {**os.environ, "PYTHONPATH": paths}  # it must find the copy that was hashed
-    run_process(command, folder, cwd=folder, environment=environment, stop_if_asked=stop_if_asked)
+    run_process(command, folder, cwd=folder, environment=environment)

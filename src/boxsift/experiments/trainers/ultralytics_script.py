@@ -1,4 +1,4 @@
-"""A script that has Ultralytics do the job in a JSON file, writing only to its working directory."""
+"""A script that has Ultralytics do the job in a JSON file, all within its working directory."""
 
 import json
 import os

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from boxsift import storage
 from boxsift.errors import BoxsiftError, TrialFailedError
+from boxsift.vision.threads import stop_if_asked
 
 LOG = "log.txt"
 _PREFIX, _LOCK = "boxsift-trial-", "in-use.lock"
@@ -49,12 +50,7 @@ def _sweep() -> None:
 
 
 def run_process(
-    command: Sequence[str],
-    folder: Path,
-    *,
-    cwd: Path,
-    environment: Mapping[str, str],
-    stop_if_asked: Callable[[], None] = lambda: None,
+    command: Sequence[str], folder: Path, *, cwd: Path, environment: Mapping[str, str]
 ) -> None:
     """Run the command to its end, with all that it prints going to the workspace's log."""
     warden = [sys.executable, "-I", "-S", str(Path(__file__).with_name("warden.py"))]
@@ -83,9 +79,8 @@ def with_log(message: str, folder: Path) -> str:
     log = (folder / LOG).read_bytes()
     if not log.strip():
         return f"{message} Its log is empty."
-    kept = storage.entry("answers", "logs", f"{storage.digest(log)}.log")
+    kept = storage.entry("logs", storage.digest(log))
     storage.write(kept, log)
-    storage.trim(storage.cap_bytes(), keep=[kept])
     text = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", log[-_TAIL_BYTES:].decode(errors="replace"))
     # Of a progress bar, only the last state.
     lines = [line.rstrip().rpartition("\r")[2][:_LINE_WIDTH] for line in text.split("\n")]
