@@ -17,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+from nano import WEIGHTS_HELP, predict_nano, train_nano
 from processes import run
 
 
@@ -26,38 +27,10 @@ def ap50(evaluation):
 
 
 def nano(options):
-    """Given its cores, unpadded batches and a step for each; it refuses bfloat16 on a CPU."""
-    folder, cores = options.folder, int(os.environ["OMP_NUM_THREADS"])
-    os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}
-    os.environ |= {"YOLO_CONFIG_DIR": str(folder)}
-    import torch
-    import yaml
-    from ultralytics import YOLO, settings
-
-    settings.update(sync=False)
-    model = YOLO(options.weights)
-    model.add_callback("on_train_start", lambda _: torch.set_num_threads(cores))
-    # It scores its last epoch whatever it is told; a few images keep that short.
-    data = yaml.safe_load((folder / "yolo/data.yaml").read_text())
-    val = sorted((folder / "yolo" / data["val"]).iterdir())
-    (folder / "few.txt").write_text("\n".join(map(str, val[:16])))
-    data |= {"path": str(folder / "yolo"), "val": str(folder / "few.txt")}
-    (folder / "data.yaml").write_text(yaml.safe_dump(data))
-    steps = []
-    model.add_callback("on_train_batch_end", lambda _: steps.append(1))
-    model.train(
-        data=folder / "data.yaml", time=options.minutes / 60, imgsz=640, batch=8, nbs=8, rect=True,
-        epochs=3, warmup_epochs=0.3, channels_last=True, val=False, plots=False,
-        device="cpu", project=folder, name="nano", exist_ok=True,
-    )  # fmt: skip
-    model, found = YOLO(folder / "nano/weights/last.pt"), []
-    for path in val:
-        (result,) = model.predict(path, conf=0.001, max_det=100, verbose=False)
-        for x1, y1, x2, y2, score, label in result.boxes.data.tolist():
-            box, name = [x1, y1, x2 - x1, y2 - y1], result.names[int(label)]
-            found.append({"file_name": path.name, "category_id": name, "bbox": box, "score": score})
-    (folder / "nano.json").write_text(json.dumps(found))
-    print(8 * len(steps))
+    folder, export = options.folder, options.folder / "yolo"
+    ((_, images, weights),) = train_nano(export, folder, options.weights, options.minutes)
+    predict_nano(weights, export, folder)
+    print(images)
     return True
 
 
@@ -166,7 +139,7 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--minutes", type=float, default=20)
     parser.add_argument("--short", type=float, default=2, help="the minutes of boxsift's short run")
-    parser.add_argument("--weights", default="yolo11n.yaml", help="yolo11n.pt, if it can be had")
+    parser.add_argument("--weights", default="yolo11n.yaml", help=WEIGHTS_HELP)
     parser.add_argument("--epochs", type=float, default=0.12)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--at-once", action="store_true", help="race on half of the cores each")
