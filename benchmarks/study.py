@@ -62,21 +62,19 @@ def probe_ap50(data):
     import boxsift
     from boxsift.experiments.lab import Lab
     from boxsift.experiments.trial import Trial
-    from boxsift.statistics.matching import outcomes
-    from boxsift.statistics.precision import average_precision, best_first
+    from boxsift.statistics.matching import match
+    from boxsift.statistics.precision import FIGURES, coco_figures
 
     lab = Lab(boxsift.load(data))
     split = lab.dataset.images["split"].to_numpy()
     train, val = np.flatnonzero(split == "train"), np.flatnonzero(split == "val")
     commonest = np.argsort(-np.bincount(lab.truth.label))[:6]
-    wanted = np.bincount(lab.truth.label[np.isin(lab.truth.image, val) & ~lab.truth.ignore])
+    truth, whole = lab.truth.take(np.isin(lab.truth.image, val)), np.zeros(len(split), int)
     scores = []
     for found in lab.run([Trial(train, val, seed) for seed in range(4)]):
-        order = best_first(found.score)
-        outcome, label = outcomes(lab.truth, found)[order], found.label[order]
-        scores.append(
-            np.mean([average_precision(outcome[label == c], wanted[c]) for c in commonest])
-        )
+        matches = match(truth, found)
+        [figures] = coco_figures(truth, found, matches, len(lab.dataset.classes), [whole])
+        scores.append(figures[0, commonest, FIGURES.index("ap50")].mean())
     return [100 * score for score in scores]
 
 

@@ -98,7 +98,7 @@ def test_one_class_is_enough_and_one_that_cannot_be_balanced_is_set_apart(datase
     (found,) = boxsift.relevance(renamed, share=0.4, **NIGHT).results
     assert found.measurement.unbalanced == {"bat": 1}
     assert found.measurement.balanced_only == found.measurement.classes["shape"]
-    assert "could not be matched for bat" in found.note
+    assert "could not be given equally many boxes (bat" in found.note
 
 
 def test_trials_keep_groups_apart_and_boxes_balanced(dataset, plan):

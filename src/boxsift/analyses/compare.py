@@ -77,7 +77,7 @@ def compare_samplers(
 ) -> Compare:
     """`boxsift.compare`, without its files."""
     check_seed(seed)
-    check_trainers(trainer, confirm)
+    trainer, confirm = check_trainers(trainer, confirm)
     require_between("folds", folds, *FOLD_RANGE)
     if relevance is not None and not merge:
         raise BoxsiftError("Give --relevance or --no-merge, not both.")

@@ -168,7 +168,7 @@ def curve(
     """
     check_seed(seed)
     check_margin(margin)
-    check_trainers(trainer, confirm)
+    trainer, confirm = check_trainers(trainer, confirm)
     require("most", most, most is None or most >= 2 * SMALLEST_SET, f"{2 * SMALLEST_SET} or more")
     dataset, folder = load(data, **reading), None if out is None else Path(out).expanduser()
     Roles.of(dataset, reading.get("split"))

@@ -81,7 +81,7 @@ def pick(
     """
     wanted = Budget.of(budget)
     check_seed(seed)
-    check_trainers(trainer, confirm)
+    trainer, confirm = check_trainers(trainer, confirm)
     check_export(to, out)
     if confirm is not None and not check:
         raise BoxsiftError(
@@ -270,7 +270,7 @@ class _Job:
         ]  # fmt: skip
 
     def _export(self, picks: Rows) -> Dataset:
-        rows = np.union1d(picks, self.sides.validation)
+        rows = np.union1d(picks, self.sides.val_split)
         split = pl.Series("split", np.where(np.isin(rows, picks), "train", "val"))
         chosen = self._own(rows)
         return replace(chosen, images=chosen.images.with_columns(split))

@@ -9,7 +9,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
+from boxsift import limits
 from boxsift.analyses.arguments import check_margin, check_sample, require, require_between
+from boxsift.analyses.conditions import FEWEST_IMAGES
 from boxsift.analyses.confirming.claims import Claim
 from boxsift.analyses.confirming.retraining import check_trainers
 from boxsift.analyses.domains.experiment import Experiment
@@ -28,8 +30,7 @@ from boxsift.sampling.twins import SMALLEST_SAMPLE
 
 USUAL_SAMPLE, USUAL_SAMPLE_RANGE = 0.25, (120, 2500)
 USUAL_SHARE, USUAL_PAIRS, USUAL_MARGIN = 0.29, 10, 0.01
-FEWEST_IMAGES = 35  # with a value, for its AP to mean something
-MOST_PAIRS = 200
+MOST_PAIRS = limits.PAIRS.most
 
 
 class RelevanceOptions(ReadOptions, LabOptions, total=False):
@@ -80,13 +81,14 @@ def relevance(
     `sample` is a share of the images: by default a quarter, from 120 to 2,500. `redraw=False`
     keeps one sample for all pairs, as the thesis does. An effect whose interval lies within
     `margin` of zero, in AP50 from 0 to 1, is "no effect". `confirm` is a slower trainer, which
-    tests the leading findings again. `out` is a folder for `results.json`.
+    tests the leading findings again. `out` is a folder for `results.json`. The reading options are
+    those of `boxsift.load`.
 
     >>> relevance("bdd100k", by="timeofday=night").results[0].verdict  # doctest: +SKIP
     'helps'
     """
     check_options(sample=sample, share=share, pairs=pairs, margin=margin)
-    check_trainers(trainer, confirm)
+    trainer, confirm = check_trainers(trainer, confirm)
     dataset = load(data, **reading)
     folder = None if out is None else Path(out).expanduser()
     if folder:
@@ -94,6 +96,7 @@ def relevance(
     agenda = agenda_for(
         dataset, by, measured, reading.get("split"), backbone=backbone, device=device, seed=seed
     )
+    test_images = len(dataset) - len(agenda.dataset)
     dataset, asked = agenda.dataset, agenda.questions
     sampled = sample_size(len(dataset), sample)
 
@@ -127,7 +130,7 @@ def relevance(
     )
     result = Relevance(
         findings, settings, lab.trials_run, lab.trials_reused, lab.dataset.problems, len(dataset),
-        agenda.meanings, agenda.unmeasured,
+        agenda.meanings, agenda.unmeasured, test_images,
     )  # fmt: skip
     result = replace(result, claims=_claims(result, lab, experiments)).confirmed_by(confirm)
     if folder:

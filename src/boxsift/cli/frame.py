@@ -1,6 +1,8 @@
 """Turns plain functions into commands, and every failure into a message and an exit code."""
 
+import atexit
 import functools
+import gc
 import inspect
 import os
 import signal
@@ -22,10 +24,15 @@ BAD_INPUT, OWN_FAULT, CHECK_FAILED, INTERRUPTED = 2, 1, 1, 130
 
 def build_app(commands: Sequence[str]) -> typer.Typer:
     """An app with the function `boxsift.cli.NAME.NAME` for each name."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    # Plain help fits 80 columns, where Rich's boxes leave a third of them for the text.
+    app = typer.Typer(
+        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False,
+        rich_markup_mode=None, context_settings={"max_content_width": 100},
+    )  # fmt: skip
     app.callback()(_root)
     for name in commands:
-        app.command(name)(as_command(getattr(import_module(f"boxsift.cli.{name}"), name)))
+        function = getattr(import_module(f"boxsift.cli.{name}"), name)
+        app.command(name, short_help=function.__doc__.split("\n\n")[0])(as_command(function))
     return app
 
 
@@ -69,7 +76,11 @@ def as_command(function: Callable[..., Result]) -> Callable[..., None]:
 
 def run(app: typer.Typer, arguments: Sequence[str] | None) -> None:
     """Run the app. No traceback reaches the user unless `BOXSIFT_DEBUG` is set."""
-    if arguments is None:  # Being told to stop then tidies up as Ctrl-C does.
+    if arguments is None:  # the process is ours
+        # The collector would keep visiting the libraries' objects as they load, and again at exit.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
+        # Being told to stop then tidies up as Ctrl-C does.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # On Windows the `*` of a query or a name pattern would otherwise expand to file names.

@@ -12,27 +12,19 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier outpu
 Images = Annotated[bool, Option(help="Copy the images, or write only the labels.")]
 ReplaceFile = Annotated[bool, Option("--overwrite", help="Replace that file if it exists.")]
 To = Annotated[str, Option(metavar="FORMAT", help="coco, yolo, voc, bdd, hf or parquet.")]
-Seed = Annotated[int, Option(min=0, help="The same seed gives the same answer.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same answer.")]
 Backbone = Annotated[
     str | None,
-    Option(
-        metavar="NAME",
-        help="A timm model, or a folder with one (resnet18.tv_in1k).",
-        rich_help_panel="Model",
-    ),
+    Option(metavar="NAME", help="A timm model, or a folder with one (resnet18.tv_in1k)."),
 ]
 Device = Annotated[
     str | None,
-    Option(
-        metavar="NAME", help="cpu, cuda or cuda:N (CUDA when present).", rich_help_panel="Model"
-    ),
+    Option(metavar="NAME", help="cpu, cuda or cuda:N (CUDA when present)."),
 ]
 Size = Annotated[
     int | None,
     Option(
-        metavar="PIXELS",
-        help="The longer side that images are resized to (suited to the data).",
-        rich_help_panel="Model",
+        metavar="PIXELS", help="The longer side that images are resized to (suited to the data)."
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
@@ -47,7 +39,7 @@ _READING = {
 }
 # A command that takes `**reading` gets all of these.
 READING = {
-    name: Annotated[str | None, Option(metavar=metavar, help=text, rich_help_panel="Reading")]
+    name: Annotated[str | None, Option(metavar=metavar, help=text)]
     for name, (metavar, text) in _READING.items()
 }
 
@@ -59,16 +51,15 @@ def share(text: str) -> float:
 
 
 def experiment_option(kind: Any, text: str, *flags: str, **details: Any) -> Any:
-    return Annotated[
-        kind | None, Option(*flags, help=text, rich_help_panel="Experiment", **details)
-    ]
+    details = {"metavar": {int: "N", float: "NUMBER"}.get(kind)} | details
+    return Annotated[kind | None, Option(*flags, help=text, **details)]
 
 
 # A command that takes `**options: Annotated[Any, TRAINING]` gets these too.
 TRAINING = {
     "seed": experiment_option(int, "The same seed gives the same answer (0).", min=0),
     "trainer": experiment_option(
-        str, "probe (the default), or the slower detector.", metavar="NAME"
+        str, "probe (the default), detector, ultralytics:MODEL or command:LINE.", metavar="TRAINER"
     ),
     "backbone": Backbone,
     "size": Size,

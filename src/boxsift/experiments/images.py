@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from boxsift import storage
+from boxsift import limits, storage
 from boxsift.dataset.model import Dataset, Problem
 from boxsift.dataset.pixels import read_pixels
 from boxsift.errors import BoxsiftError, TooLittleError
@@ -74,9 +74,11 @@ def readable_images(dataset: Dataset) -> tuple[Dataset, list[str]]:
     return replace(kept, problems=(*dataset.problems, *left_out)), keys
 
 
-def _digest(path: Path) -> str:
+def _digest(path: Path) -> str | None:
     """A study's steps each ask for every file, and only the first need read it."""
     status = path.stat()
+    if status.st_size > limits.IMAGE_BYTES.most:
+        return None  # reading its pixels says why
     if time.time() - max(status.st_mtime, status.st_ctime) < _SETTLED_AFTER_S:
         return storage.file_digest(path)
     stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from boxsift.files import atomic_folder
-from boxsift.workflows.shapes import write_flawed_pool, write_night_target
+from boxsift.workflows.shapes import write_flawed_pool, write_shapes
 from boxsift.workflows.study import study
 from boxsift.workflows.studying.results import Study
 
@@ -28,7 +28,7 @@ def demo(
     with atomic_folder(folder / "shapes", sources=[], overwrite=True) as scratch:
         write_flawed_pool(scratch, IMAGES, seed)
     with atomic_folder(folder / "nights", sources=[], overwrite=True) as scratch:
-        write_night_target(scratch, TARGET_IMAGES, seed)
+        write_shapes(scratch, TARGET_IMAGES, [seed, 1], nights=1)
     return study(
         folder / "shapes", target=folder / "nights", out=folder, budget=BUDGET,
         by=["condition", "placebo"], pairs=PAIRS, seed=seed, backbone=backbone, device=device,

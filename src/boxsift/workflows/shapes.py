@@ -15,22 +15,18 @@ from PIL import Image, ImageDraw
 WIDTH, HEIGHT = 192, 128
 CLASSES = ("disc", "square", "triangle")
 _SLOT = 64  # each shape has a square of the image to itself
-_FRAMES_PER_CLIP = 2
+_FRAMES_PER_CLIP, _NIGHTS = 2, 0.4
 _FAULTS = 6  # of each kind
 
 
-def write_shapes(folder: Path, images: int, seed: int) -> None:
+def write_shapes(folder: Path, images: int, seed: Any, nights: float = _NIGHTS) -> None:
     """Images, and labels in BDD100K's format. A clip's frames share scenery and attributes."""
-    _write_labels(folder / "labels.json", _draw_frames(folder, images, 0.4, seed))
-
-
-def write_night_target(folder: Path, images: int, seed: int) -> None:
-    _write_labels(folder / "labels.json", _draw_frames(folder, images, 1, [seed, 1]))
+    _write_labels(folder / "labels.json", _draw_frames(folder, images, nights, seed))
 
 
 def write_flawed_pool(folder: Path, images: int, seed: int) -> dict[str, list[str]]:
     """The same from three sources, split into train and val, with faults. Lists the faulty."""
-    frames, random = _draw_frames(folder, images, 0.4, seed), np.random.default_rng([seed, 2])
+    frames, random = _draw_frames(folder, images, _NIGHTS, seed), np.random.default_rng([seed, 2])
     for index, frame in enumerate(frames):
         by_day = ("meadow", "quarry")[index // _FRAMES_PER_CLIP % 2]
         is_night = frame["attributes"]["condition"] == "night"

@@ -75,8 +75,7 @@ def study(
     if unknown := options.keys() - RelevanceOptions.__annotations__.keys():
         raise TypeError(f"study() got an unexpected keyword argument {min(unknown)!r}")
     reading, given = reading_and_rest({k: v for k, v in options.items() if v is not None})
-    confirm = given.pop("confirm", None)
-    check_trainers(given.get("trainer"), confirm)
+    given["trainer"], confirm = check_trainers(given.get("trainer"), given.pop("confirm", None))
     left_out = _steps_named(skip, ())
     names = [name for name in _steps_named(only, STEPS) if name not in left_out]
     dataset = load(data, **reading)

@@ -12,7 +12,7 @@ from boxsift.analyses.subsets import scoring
 @pytest.fixture(scope="package", autouse=True)
 def brief_training():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(scoring._CONVERGED, "probe", 0.3)
+        patch.setattr(scoring, "_PROBE_CONVERGED", 0.3)
         patch.setattr(clarity, "_EFFORT", 0.5)
         yield
 

@@ -56,6 +56,13 @@ def test_a_val_from_the_same_few_videos_is_made_anew(parted):
     assert sides.pool.max() < 240
 
 
+def test_a_sound_val_of_few_groups_is_exported_as_it_is(with_splits):
+    sides = sides_of(with_splits(292, 8, 0))
+    assert sides.val_split.tolist() == list(range(292, 300))
+    assert set(sides.val_split) < set(sides.validation) and "too few groups" in sides.notes[0]
+    assert not set(sides.pool) & set(sides.validation)
+
+
 def test_groups_of_the_test_split_are_not_trained_on(with_splits):
     sides = sides_of(with_splits(251, 0, 49))
     assert max(sides.pool.max(), sides.validation.max()) == 249

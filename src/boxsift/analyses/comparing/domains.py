@@ -8,7 +8,8 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from boxsift.analyses.conditions import conditions, images_by_condition
+from boxsift.analyses.conditions import images_by_condition
+from boxsift.analyses.domains.questions import columns_for
 from boxsift.analyses.domains.results import Relevance
 from boxsift.analyses.relevance import relevance
 from boxsift.analyses.saving import FORMAT_VERSION, RESULTS_FILE
@@ -38,7 +39,7 @@ class _Saved(msgspec.Struct):
 
 
 def domain_columns(dataset: Dataset) -> dict[str, pl.Series]:
-    columns = {name: conditions(dataset, name) for name in dataset.attributes}
+    columns = columns_for(dataset, [])
     return {name: c for name, c in columns.items() if 1 < c.n_unique() <= _MOST_VALUES}
 
 
@@ -67,13 +68,13 @@ def given_verdicts(given: Relevance | str | PathLike[str], dataset: Dataset) -> 
 def measured_verdicts(
     lab: Lab, columns: dict[str, pl.Series], pool: Rows, seed: int, options: LabOptions
 ) -> Verdicts:
-    """Runs `relevance` on the pool. Other images lose their values, and so play no part."""
+    """`relevance` on the pool, by the probe. Other images lose their values, and play no part."""
     others = pl.Series(~np.isin(np.arange(len(lab.album)), pool))
     hidden = [column.cast(pl.String).set(others, None) for column in columns.values()]
     split = pl.col("split").replace("test", None) if _pool_is_test(lab, pool) else pl.col("split")
     images = lab.dataset.images.with_columns(*hidden, split)
     dataset = replace(lab.dataset, images=images, attributes=tuple(columns))
-    return _verdicts(relevance(dataset, seed=seed, **options))
+    return _verdicts(relevance(dataset, seed=seed, **options | {"trainer": "probe"}))
 
 
 def merged(

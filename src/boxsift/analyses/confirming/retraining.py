@@ -17,16 +17,19 @@ from boxsift.experiments.comparison import Comparison
 from boxsift.experiments.costs import Costs, machine_key
 from boxsift.experiments.lab import Lab
 from boxsift.experiments.trainers import TrainerChoice, trainer_named
+from boxsift.experiments.trainers.base import Trainer
 from boxsift.experiments.trial import Trial
 from boxsift.progress import say
 from boxsift.wording import duration
 
 
-def check_trainers(trainer: TrainerChoice, confirm: TrainerChoice) -> None:
-    """Refuse either before any long work."""
+def check_trainers(
+    trainer: TrainerChoice, confirm: TrainerChoice
+) -> tuple[Trainer, Trainer | None]:
+    """The two that are named. A bad one is refused now, before any long work."""
     screening = trainer_named(trainer)
     if confirm is None:
-        return
+        return screening, None
     try:
         slow = trainer_named(confirm)
     except BoxsiftError as error:
@@ -36,6 +39,7 @@ def check_trainers(trainer: TrainerChoice, confirm: TrainerChoice) -> None:
             f"--confirm names the {slow.name}, which also does the screening, so it would only "
             "agree with itself. Name another trainer, such as detector."
         )
+    return screening, slow
 
 
 @dataclass(frozen=True, eq=False)

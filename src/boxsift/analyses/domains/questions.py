@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from boxsift.analyses.arguments import check_seed
-from boxsift.analyses.conditions import conditions, images_by_condition
+from boxsift.analyses.conditions import conditions_to_test, images_by_condition
 from boxsift.analyses.measured import MEASURES, measure, name_for
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError, TooLittleError
@@ -19,7 +19,7 @@ from boxsift.wording import listed
 # and the cache in proportion to the sample.
 _MOST_OWN, _MOST_OTHERS, _OTHERS_PER_SAMPLED = 3500, 6000, 2.4
 _VALUES_LISTED = 20
-NO_ATTRIBUTES = (
+_NO_ATTRIBUTES = (
     "The dataset has no attributes, so there are no conditions to test. Give them in a table with "
     "--attributes FILE.csv (an image column, then one column per attribute), or take them from the "
     "file names with --name-pattern."
@@ -88,10 +88,19 @@ def agenda_for(
             raise BoxsiftError(f"--by {text}: it cannot be measured, because {left_out[name]}.")
     if not dataset.attributes:
         reasons = "; ".join(dict.fromkeys(left_out.values()))
-        raise TooLittleError(f"{dataset.root}: {NO_ATTRIBUTES} None could be measured: {reasons}.")
-    columns = {name: conditions(dataset, name) for name in dataset.attributes}
+        raise TooLittleError(f"{dataset.root}: {_NO_ATTRIBUTES} None could be measured: {reasons}.")
+    columns = columns_for(dataset, texts)
     asked = questions(columns, [*texts, *dataset.measured] if texts and measured else texts)
     return Agenda(dataset, columns, asked, left_out)
+
+
+def columns_for(dataset: Dataset, texts: Sequence[str]) -> dict[str, pl.Series]:
+    """Each attribute's conditions. A number that `texts` name, as `A=VALUE`, stays a condition."""
+    named = [_parted(text, list(dataset.attributes)) for text in texts]
+    return {
+        name: conditions_to_test(dataset, name, [value for each, value in named if each == name])
+        for name in dataset.attributes
+    }
 
 
 def questions(columns: dict[str, pl.Series], by: str | Sequence[str] | None) -> list[Question]:

@@ -8,6 +8,7 @@ from boxsift.analyses.domains.actions import Action, action_for, is_small, usefu
 from boxsift.analyses.result import Table
 from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Problem
+from boxsift.dataset.problems import counted
 from boxsift.statistics.effects import Effect
 from boxsift.wording import interval, points
 
@@ -69,7 +70,7 @@ class Measurement:
         return self.groups is not None and self.groups < _MANY_GROUPS
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Finding:
     """The answer for one value of one attribute."""
 
@@ -80,11 +81,31 @@ class Finding:
     note: str = ""  # what limits the answer, and what to change
     images_needed: int | None = None  # with the value, if it has too few
     corrected_p: float | None = None  # by Holm's method, over all the values tested
-    measurement: Measurement | None = field(default=None, repr=False)
+    measurement: Measurement | None = None
 
     @property
     def own(self) -> Effect | None:
         return self.measurement.own if self.measurement else None
+
+    @property
+    def effect(self) -> float | None:
+        return self.own.effect if self.own else None
+
+    @property
+    def low(self) -> float | None:
+        return self.own.low if self.own else None
+
+    @property
+    def high(self) -> float | None:
+        return self.own.high if self.own else None
+
+    @property
+    def p(self) -> float | None:
+        return self.own.p if self.own else None
+
+    def __repr__(self) -> str:
+        figures = f"{points(self.own.effect)} ({interval(self.own)}), " if self.own else ""
+        return f"<Finding {self.attribute} = {self.value}: {figures}{self.verdict}>"
 
     def to_dict(self) -> dict[str, Any]:
         values = asdict(self)
@@ -105,6 +126,7 @@ class Relevance(Screened):
     images: int = 0  # that could be trained on
     measured: dict[str, dict[str, str]] = field(default_factory=dict, repr=False)  # their meanings
     unmeasured: dict[str, str] = field(default_factory=dict, repr=False)  # and why
+    test_images: int = 0  # that were left alone
 
     def leading(self) -> list[tuple[Finding, str]]:
         """The largest effects that were shown, each with its sentence of advice."""
@@ -172,6 +194,8 @@ class Relevance(Screened):
             *(f"{f.attribute} = {f.value}: {f.note}" for f in self.results if f.own and f.note),
             *meanings(self.measured, self.unmeasured),
         ]
+        if self.test_images:
+            notes.append(f"The test split, {counted(self.test_images, 'image')}, was left alone.")
         columns = ["attribute", "value", "images", "effect", "95% interval", "verdict"]
         tables = [Table("Which conditions must be in training?", columns, rows, "\n".join(notes))]
         untested = [

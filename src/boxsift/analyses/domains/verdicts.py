@@ -56,7 +56,8 @@ def _verdict(effect: Effect, corrected_p: float, margin: float) -> tuple[Verdict
 def _imbalance(measurement: Measurement) -> str:
     if not measurement.unbalanced:
         return ""
-    note = f"The twin's box counts could not be matched for {listed(list(measurement.unbalanced))}"
+    kinds = listed(list(measurement.unbalanced))
+    note = f"The sets with and without it could not be given equally many boxes ({kinds})"
     if rest := measurement.balanced_only:
         effect = f"{points(rest.effect)} ({interval(rest)})"
         return f"{note}; over the other classes the effect is {effect}."

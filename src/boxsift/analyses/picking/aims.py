@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from boxsift.analyses.conditions import conditions
-from boxsift.analyses.domains.questions import questions
+from boxsift.analyses.domains.questions import columns_for, questions
 from boxsift.analyses.subsets.sides import Mask, Rows, groups_with_boxes
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
@@ -24,19 +23,21 @@ class Condition:
 
 def condition_named(dataset: Dataset, texts: str | Sequence[str]) -> Condition:
     """The images with, for each attribute that `texts` name, one of its named values."""
-    columns = {name: conditions(dataset, name) for name in dataset.attributes}
-    values: dict[str, list[str]] = {}
-    for text in [texts] if isinstance(texts, str) else texts:
+    texts = [texts] if isinstance(texts, str) else texts
+    for text in texts:
         if not text.partition("=")[2].strip():
             raise BoxsiftError(f"--for {text}: give ATTRIBUTE=VALUE, such as timeofday=night.")
-        if not columns:
+        if not dataset.attributes:
             raise BoxsiftError(
                 f"--for {text}: {dataset.root} has no attributes. Add some with --attributes."
             )
-        try:
-            asked = questions(columns, text)[0]
-        except BoxsiftError as error:
-            raise BoxsiftError(str(error).replace("--by", "--for", 1)) from None
+    try:
+        columns = columns_for(dataset, texts)
+        named = questions(columns, texts)
+    except BoxsiftError as error:
+        raise BoxsiftError(str(error).replace("--by", "--for", 1)) from None
+    values: dict[str, list[str]] = {}
+    for asked in named:
         values.setdefault(asked.attribute, []).append(asked.value)
     meets = np.all([columns[n].is_in(v).fill_null(False).to_numpy() for n, v in values.items()], 0)
     name = " and ".join(f"{name} = {' or '.join(each)}" for name, each in values.items())

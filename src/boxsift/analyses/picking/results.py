@@ -147,7 +147,9 @@ class Pick(Screened):
             more = len(self.contents) - len(shown)
             note = f"These are the commonest; --json lists {more:,} more." if more else ""
             tables.append(Table("What they hold", ["", "of", "picked", "at random"], rows, note))
-        written = f"Written to {self.out}." if self.out else "To write them, give --out DIR."
+        written = "To write them, give --out DIR."
+        if self.out:
+            written = f"Written to {self.out}, ready to {'label' if self.to_label else 'train on'}."
         lines = [self.finding(), self.method(), *self.notes, written]
         tables.append(Table(self.verdict.capitalize(), [], [], "\n".join(filter(None, lines))))
         return tables + self._confirmation_tables() + problem_tables(self.problems)

@@ -18,6 +18,8 @@ from boxsift.statistics.effects import Effect
 
 MOST_SCORED = 2000  # images
 _HALF_THE_CACHE = 18_000 * 640 * 360  # input pixels
+# At its usual effort the probe still gains from more steps, which would favour larger sets.
+_PROBE_CONVERGED = 3.0
 # A class is scored if it has this many boxes in a random training set, and among the scored
 # images. Where even the commonest has few, a tenth of that one's count will do.
 _BOXES_TO_LEARN, _BOXES_TO_SCORE = 50, 30
@@ -30,8 +32,7 @@ def trial(lab: Lab, train: Rows, validation: Rows, seed: int, repeat: int) -> Tr
 
 
 def converged_effort(trainer: str) -> float:
-    """At its usual effort the probe still gains from more steps, which would favour larger sets."""
-    return 3.0 if trainer == "probe" else 1.0
+    return _PROBE_CONVERGED if trainer == "probe" else 1.0
 
 
 def first_of(album: Album, rows: Rows, most: int = MOST_SCORED) -> Rows:

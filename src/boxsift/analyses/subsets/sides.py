@@ -54,6 +54,12 @@ class Sides:
     validation: Rows
     is_made: bool  # `validation` was set aside here, for want of a val split that is fit
     notes: tuple[str, ...]
+    own_val: Rows | None = None  # a val split that is sound, but too small to score on alone
+
+    @property
+    def val_split(self) -> Rows:
+        """For an export."""
+        return self.validation if self.own_val is None else self.own_val
 
 
 def box_counts(dataset: Dataset) -> NDArray[np.int64]:
@@ -107,15 +113,19 @@ def set_aside(
         return Sides(np.flatnonzero(free), np.flatnonzero(clean), False, tuple(notes))
     usable = free | roles.val
     held = usable & _held_out(album, usable, free * costs, needed, spared, seed)
-    if held.any():
-        cause = "There is no val split"
-        if roles.val.any():
-            cause = "The val split shares groups with train, or has too few of its own"
+    is_sound = roles.val.any() and not np.isin(groups[roles.val], groups[roles.train]).any()
+    if (taken := held & ~roles.val if is_sound else held).any():
+        cause, use = "There is no val split", "as val"
+        if is_sound:
+            cause, use = "The val split has too few groups for an interval", "to score on beside it"
+        elif roles.val.any():
+            cause = "The val split shares groups with train"
         notes.append(
-            f"{cause}, so {counted(int(held.sum()), 'image')} in "
-            f"{counted(len(np.unique(groups[held])), 'group')} were set aside as val."
+            f"{cause}. Set aside {use}: {counted(int(taken.sum()), 'image')} in "
+            f"{counted(len(np.unique(groups[taken])), 'group')}."
         )
-    return Sides(np.flatnonzero(free & ~held), np.flatnonzero(held), True, tuple(notes))
+    own_val = np.flatnonzero(roles.val) if is_sound else None
+    return Sides(np.flatnonzero(free & ~held), np.flatnonzero(held), True, tuple(notes), own_val)
 
 
 def _held_out(

@@ -3,12 +3,11 @@
 from collections.abc import Collection
 from typing import Any
 
-import numpy as np
-
 from boxsift.analyses import curve
-from boxsift.analyses.conditions import conditions, images_by_condition
+from boxsift.analyses.conditions import FEWEST_IMAGES, images_by_condition
+from boxsift.analyses.domains.questions import columns_for
 from boxsift.analyses.picking import check
-from boxsift.analyses.relevance import FEWEST_IMAGES, USUAL_PAIRS, sample_size
+from boxsift.analyses.relevance import USUAL_PAIRS, sample_size
 from boxsift.analyses.subsets.scoring import MOST_SCORED, converged_effort
 from boxsift.boxes import Truth
 from boxsift.dataset.model import Dataset
@@ -81,12 +80,10 @@ def _values(dataset: Dataset, options: Any) -> int:
     """How many conditions will be tested."""
     by = [options["by"]] if isinstance(options.get("by"), str) else options.get("by")
     found = {
-        name: np.greater_equal(
-            list(images_by_condition(conditions(dataset, name)).values()), FEWEST_IMAGES
-        ).sum()
-        for name in dataset.attributes
+        name: sum(count >= FEWEST_IMAGES for count in images_by_condition(column).values())
+        for name, column in columns_for(dataset, []).items()
     }
     if by:
         return sum(1 if "=" in text else found.get(text, 3) for text in by)
     measured = 2 if options.get("measured") else not found
-    return int(sum(found.values())) + measured * MOST_MEASURED_VALUES * (len(dataset) > 100)
+    return sum(found.values()) + measured * MOST_MEASURED_VALUES * (len(dataset) > 100)

@@ -13,7 +13,6 @@ from boxsift.analyses.auditing.results import Audit
 from boxsift.analyses.cleaning.stored import labels_digest, store_audit
 from boxsift.analyses.convert import convert
 from boxsift.analyses.curve import Curve, curve
-from boxsift.analyses.domains.questions import NO_ATTRIBUTES
 from boxsift.analyses.domains.results import Relevance
 from boxsift.analyses.measured import MEASURES, measure, worth_testing
 from boxsift.analyses.pick import pick
@@ -58,10 +57,10 @@ class Steps:
 
     def contrast(self) -> Contrast:
         chosen = self._chosen("by", "measured", "backbone", "device")
-        return contrast(self._with_conditions(), split=self.reading["split"], **chosen)
+        return contrast(self.measured[0], split=self.reading["split"], **chosen)
 
     def relevance(self) -> Relevance:
-        dataset, options = self._with_conditions(), dict(self.options)
+        dataset, options = self.measured[0], dict(self.options)
         if not (self.dataset.attributes or options.get("by") or options.get("measured")):
             options["by"] = worth_testing(dataset, MOST_MEASURED_VALUES)
         return relevance(dataset, split=self.reading["split"], **options)
@@ -93,13 +92,6 @@ class Steps:
         backbone, device = self.options.get("backbone"), self.options.get("device")
         kinds = MEASURES if is_wanted and not self.options.get("by") else ()
         return measure(self.dataset, kinds, backbone=backbone, device=device, **self._chosen())
-
-    def _with_conditions(self) -> Dataset:
-        dataset, reasons = self.measured
-        if not dataset.attributes and not self.options.get("by"):
-            why = "; ".join(dict.fromkeys(reasons.values()))
-            raise TooLittleError(f"{NO_ATTRIBUTES} None could be measured: {why}.")
-        return dataset
 
     @cached_property
     def _split(self) -> Split:
