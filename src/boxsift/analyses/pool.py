@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
+from boxsift.analyses.arguments import check_seed, require
 from boxsift.analyses.pooling.aligning import Settings, align
 from boxsift.analyses.pooling.cutting import Cutter
 from boxsift.analyses.pooling.label_map import inherited, settle, without_strangers
@@ -20,6 +21,7 @@ from boxsift.errors import BoxsiftError
 from boxsift.files import atomic_folder
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.formats.writers.exporting import check_format, export
+from boxsift.wording import listed
 
 _Choice = str | Collection[str]
 
@@ -33,7 +35,7 @@ def pool(
     slice: _Choice = "auto",
     thin: _Choice = "auto",
     every: int = 20,
-    patch_size: tuple[int, int] = (600, 800),
+    patch_size: int | tuple[int, int] = (600, 800),
     overlap: float = 0.1,
     seed: int = 0,
     overwrite: bool = False,
@@ -44,25 +46,27 @@ def pool(
     `map` is `"vehicle"`, a map file or a dict; without it, classes of the same name are joined.
     `slice` says which sources are cut into patches, and `thin` which keep only one video frame
     in `every`: `"auto"`, `"all"`, `"none"`, or their names. Ignore regions are painted grey.
-    The reading options apply to every source. FLIR's two cameras, and the sources of an earlier
-    pool, stay apart as `NAME-thermal` and the like.
+    The reading options of `boxsift.load` apply to every source. FLIR's two cameras, and the
+    sources of an earlier pool, stay apart as `NAME-thermal` and the like.
 
     >>> pool({"street": "kitti", "drone": "visdrone"}, out="vehicles", map="vehicle")
     """
     _check_names(sources)
-    if every < 1 or seed < 0:
-        raise BoxsiftError("`every` must be at least 1, and `seed` at least 0.")
-    to, patches = check_format(to), Patches(*patch_size, overlap)
+    check_seed(seed)
+    require("every", every, every >= 1, "at least 1")
+    sides = (patch_size, patch_size) if isinstance(patch_size, int) else patch_size
+    to, patches, out = check_format(to), Patches(*sides, overlap), Path(out).expanduser()
     loaded, parents = part_sources({name: load(data, **reading) for name, data in sources.items()})
     sliced, thinned = _chosen("slice", slice, parents), _chosen("thin", thin, parents)
-    rules = inherited(without_strangers(read_map(map, _names(parents)), loaded), parents)
+    met = list(dict.fromkeys(name for dataset in loaded.values() for name in dataset.classes))
+    rules = inherited(without_strangers(read_map(map, _names(parents), met), loaded), parents)
     stored, classes = settle(rules, loaded)
     if not classes:
-        met = dict.fromkeys(name for dataset in loaded.values() for name in dataset.classes)
-        raise BoxsiftError(f"The map keeps no class of these sources: {', '.join(met)}.")
+        cause = f"the map keeps none of {listed(met, 20)}" if met else "no source has labels"
+        raise BoxsiftError(f"The pool would have no class: {cause}.")
     settings = Settings(stored, classes, to, every, patches, seed)
     roots = [dataset.root for dataset in loaded.values()]
-    with atomic_folder(Path(out), sources=roots, overwrite=overwrite) as folder:
+    with atomic_folder(out, sources=roots, overwrite=overwrite) as folder:
         parts = [
             align(name, dataset, settings, slice=sliced[name], thin=thinned[name])
             for name, dataset in loaded.items()
@@ -71,18 +75,18 @@ def pool(
         written = export(pooled, to, folder, Cutter({part.name: part.whole for part in parts}))
     return Pool(
         **vars(count(written.dataset)),
-        out=Path(out),
+        out=out,
         notes=(*cautions(written.dataset), *written.notes),
         sources=tuple(summarise_source(part, written.dataset) for part in parts),
         mapping=tuple(outcome for part in parts for outcome in class_outcomes(part)),
     )
 
 
-def _check_names(names: Collection[str]) -> None:
-    if not names:
-        raise BoxsiftError("Give at least one source, as NAME=DATA.")
-    for name in names:
-        if not re.fullmatch(r"\w([\w .+-]{0,58}\w)?", name):
+def _check_names(sources: Mapping[str, object]) -> None:
+    if not isinstance(sources, Mapping) or not sources:
+        raise BoxsiftError("Give each source a name, as in {'street': DATA, 'drone': DATA}.")
+    for name in sources:
+        if not isinstance(name, str) or not re.fullmatch(r"\w([\w .+-]{0,58}\w)?", name):
             raise BoxsiftError(
                 f"{name!r} cannot name a source: use up to 60 letters, digits and inner hyphens."
             )

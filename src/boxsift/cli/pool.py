@@ -18,7 +18,11 @@ def pool(
     sources: Annotated[list[str], Argument(metavar="NAME=DATA", help="The datasets to merge.")],
     out: RequiredOut,
     map: Annotated[
-        str | None, Option(metavar="vehicle|FILE", help="What each class becomes.")
+        str | None,
+        Option(
+            metavar="vehicle|FILE",
+            help="What each class becomes. Without it, classes of one name are joined.",
+        ),
     ] = None,
     to: To = "coco",
     slice: Annotated[str, Option(metavar="WHICH", help=f"Sources to slice: {_WHICH}")] = "auto",
@@ -56,6 +60,8 @@ def _by_name(sources: list[str]) -> dict[str, str]:
         name, equals, data = source.partition("=")
         if not equals:
             name, data = Path(source).resolve().name, source
+        if not data:
+            raise BoxsiftError(f"{source!r} names no dataset. Give NAME=DATA, without spaces.")
         if name in named:
             raise BoxsiftError(f"Two sources are called {name!r}. Give each its own NAME=DATA.")
         named[name] = data

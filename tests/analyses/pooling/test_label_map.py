@@ -61,7 +61,7 @@ def test_a_stored_map_adds_no_class_for_a_target():
         ("map.csv", "a,b,c\nd,e,f\n", "expected the columns"),
         ("map.csv", "from,to\n,car\n", "line 2: the class to map from is missing"),
         ("map.yaml", "- van\n", "expected entries"),
-        ("map.yaml", "a: [", "cannot be parsed"),
+        ("map.yaml", "a: [", "broken YAML"),
         ("map.json", '{"van": 3.5}', "must map to a class name"),
     ],
 )

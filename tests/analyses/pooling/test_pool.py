@@ -32,7 +32,7 @@ def test_the_vehicle_map_and_its_tables(source, out):
     }
     street = result.to_dict()["sources"][0]
     assert (street["resolution"], street["categories"], street["instances"]) == ((100, 80), 3, 2)
-    assert "Van 1, car 1" in result._repr_html_()
+    assert "Van 1 and car 1" in result._repr_html_()
 
 
 @pytest.mark.parametrize("to", IMAGE_FOLDERS)
@@ -99,6 +99,7 @@ def moving(step, frames=60):
         (25, "uavdt", range(1, 61), "auto", 3),  # the labels say that it is video
         (25, "uavdt", range(1, 1201, 20), "auto", 60),  # sampled already
         (1, "yolo", None, "auto", 3),  # numbered files whose objects barely move
+        (0, "yolo", None, "auto", 60),  # numbered photos of parts in a jig
         (25, "yolo", None, "auto", 60),  # numbered samples
         (1, "yolo", [*range(30), *range(100, 130)], "auto", 60),  # two short bursts
         (25, "yolo", None, "a", 3),
@@ -132,7 +133,7 @@ def test_a_target_gets_the_pools_map(source, out):
     [
         ("../x", {}, "cannot name a source"),
         ("a", {"map": "animals"}, "no such file"),
-        ("a", {"map": {"dog": "animal"}}, "keeps no class of these sources: car"),
+        ("a", {"map": {"dog": "animal"}}, "the map keeps none of car"),
         ("a", {"slice": "b"}, "auto, all, none, or some of a"),
         ("a", {"patch_size": (800, 600)}, "smaller first"),
         ("a", {"overlap": 10}, "overlap"),
@@ -196,3 +197,17 @@ def test_others_are_vehicles_only_among_vehicles(source, out):
     mapping = boxsift.pool(sources, out=out, map="vehicle").mapping
     became = {each.source: each.became for each in mapping if each.name == "others"}
     assert became == {"road": "vehicle", "park": None}
+
+
+def test_a_source_with_no_class_in_common_is_pointed_out(source, out):
+    classes = {"a": "cell", "b": "Cell", "c": "cells", "d": "dust"}
+    sources = {name: source(name, [[(kind, 1, 1, 9, 9)]]) for name, kind in classes.items()}
+    notes = boxsift.pool(sources, out=out, map={"dust": None, "*": "*"}, patch_size=64).notes
+    assert notes[0].startswith("c shares no class")
+    assert notes[1].startswith("d has no box")
+
+
+def test_drop_is_a_class_where_a_source_has_one(source, out):
+    drops = source("a", [[("Drop", 1, 1, 9, 9), ("droplet", 1, 1, 9, 9), ("dust", 1, 1, 9, 9)]])
+    result = boxsift.pool({"a": drops}, out=out, map={"droplet": "drop", "dust": "none"})
+    assert result.classes == {"drop": 2}

@@ -1,50 +1,51 @@
 """Reads the label map that the user gives: a built-in name, a CSV, YAML or JSON file, or a dict."""
 
-import json
 from collections.abc import Collection, Iterator, Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from boxsift import limits
 from boxsift.analyses.pooling.label_map import ANY, LabelMap, key, rule_key, vehicle_map
 from boxsift.errors import BoxsiftError
+from boxsift.formats.json_files import read_json
 from boxsift.formats.spreadsheet import LINE, find_column, read_table, read_text
+from boxsift.formats.yaml_files import parse_yaml
 
 MapChoice = str | PathLike[str] | Mapping[str, Any] | None
 _Rule = tuple[str, str | None, str, str | None]  # place, source, class, pooled class
 _FROM = ("from", "class", "old", "original", "source class", "label", "name", "source")
 _TO = ("to", "new", "pooled", "pooled class", "target", "target class", "becomes", "mapped")
 _NOTHING = ("", "-", "~", "null", "none", "drop")
-MOST_BYTES = 1_000_000
 
 
-def read_map(choice: MapChoice, sources: Collection[str]) -> LabelMap:
-    """The rules that `choice` stands for. Without one, every class keeps its name."""
+def read_map(
+    choice: MapChoice, sources: Collection[str], classes: Collection[str] = ()
+) -> LabelMap:
+    """The rules that `choice` stands for. Without one, every class keeps its name.
+
+    `classes` are those of the sources: a word such as `drop` means the class where there is one.
+    """
     if choice is None:
         return {ANY: ANY}
-    if isinstance(choice, Mapping):
-        return _collect(_nested_rules(choice, "The map"), sources)
     if isinstance(choice, str) and choice.lower() in ("vehicle", "vehicles"):
         return vehicle_map()
-    path = Path(choice)
+    rules = _nested_rules(choice, "The map") if isinstance(choice, Mapping) else _file_rules(choice)
+    return _collect(rules, sources, set(_NOTHING) - set(map(key, classes)) | {""})
+
+
+def _file_rules(file: str | PathLike[str]) -> Iterator[_Rule]:
+    path = Path(file).expanduser()
     if not path.is_file():
         raise BoxsiftError(f"--map {path}: no such file. The one built-in map is `vehicle`.")
-    if path.stat().st_size > MOST_BYTES:
-        raise BoxsiftError(f"{path} is over {MOST_BYTES:,} bytes, too large for a label map.")
+    limits.SETTINGS_BYTES.check(path.stat().st_size, path)
     if path.suffix.lower() not in (".yaml", ".yml", ".json"):
-        return _collect(_table_rules(path), sources)
-    text = read_text(path)
-    try:
-        # The base loader keeps a class called `no` or `007` as text.
-        is_json = path.suffix.lower() == ".json"
-        content = json.loads(text) if is_json else yaml.load(text, yaml.BaseLoader)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise BoxsiftError(f"{path} cannot be parsed: {' '.join(str(error).split())}") from error
+        return _table_rules(path)
+    is_json = path.suffix.lower() == ".json"
+    content = read_json(path, object) if is_json else parse_yaml(path, read_text(path))
     if not isinstance(content, dict):
         raise BoxsiftError(f"{path}: expected entries such as `van: car` or `car: [van, taxi]`.")
-    return _collect(_nested_rules(content, str(path)), sources)
+    return _nested_rules(content, str(path))
 
 
 def _table_rules(path: Path) -> Iterator[_Rule]:
@@ -74,7 +75,7 @@ def _nested_rules(entries: Mapping[str, Any], place: str, source: str = "") -> I
     """`van: car`, or `car: [van, taxi]`, or either under the name of a source."""
     for name, value in entries.items():
         if isinstance(value, Mapping) and not source:
-            yield from _nested_rules(value, place, name)
+            yield from _nested_rules(value, place, str(name))
         elif value is None or isinstance(value, str):
             yield place, source, str(name), value
         elif isinstance(value, list | tuple) and all(isinstance(old, str | int) for old in value):
@@ -83,13 +84,13 @@ def _nested_rules(entries: Mapping[str, Any], place: str, source: str = "") -> I
             raise BoxsiftError(f"{place}: {name!r} must map to a class name or a list of them.")
 
 
-def _collect(rules: Iterator[_Rule], sources: Collection[str]) -> LabelMap:
+def _collect(rules: Iterator[_Rule], sources: Collection[str], nothing: set[str]) -> LabelMap:
     by_key = {name.casefold(): name for name in sources}
     collected: LabelMap = {}
     for place, source, name, pooled in rules:
         if source and source != ANY and source.casefold() not in by_key:
             raise BoxsiftError(f"{place}: no source is called {source!r}: {', '.join(sources)}.")
-        pooled = None if (pooled or "").strip().casefold() in _NOTHING else str(pooled).strip()
+        pooled = None if (pooled or "").strip().casefold() in nothing else str(pooled).strip()
         earlier = collected.setdefault(
             rule_key(name, by_key.get((source or "").casefold())), pooled
         )

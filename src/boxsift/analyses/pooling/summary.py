@@ -1,5 +1,6 @@
 """The result of `pool`: the pool's counts, a row for each source, and what each class became."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from boxsift.analyses.pooling.slicing import LEFT, object_height
 from boxsift.analyses.result import Table
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
+from boxsift.wording import listed
 
 
 @dataclass(frozen=True)
@@ -69,13 +71,13 @@ class Pool(Conversion):
                 entry.append(f"{outcome.name} {outcome.boxes:,}")
         order = [each.source for each in self.sources]
         rows = [
-            [source, became, _listed(names[source, became], 12)]
+            [source, became, listed(names[source, became], 12)]
             for source, became in sorted(names, key=lambda pair: order.index(pair[0]))
         ]
         return Table("What each class became", ["source", "became", "classes and boxes"], rows)
 
     def _source_table(self) -> Table:
-        columns = ["source", "resolution", "images", "aligned", "classes", "mapped", "instances"]
+        columns = ["source", "resolution", "images", "images in pool", "classes", "kept", "boxes"]
         rows = [
             [
                 each.source,
@@ -129,6 +131,28 @@ def class_outcomes(part: Aligned) -> list[ClassOutcome]:
 
 def cautions(pool: Dataset) -> list[str]:
     """Faults that the sources brought with them, and that pooling does not mend."""
+    return [*_apart(pool), *_leaks(pool)]
+
+
+def _apart(pool: Dataset) -> list[str]:
+    """Sources with no class in common with the others, which a map is likely to be missing for."""
+    classes: dict[str, set[str]] = {name: set() for name in pool.images[SOURCE].unique().sort()}
+    objects = pool.boxes.filter(~pl.col("ignore")).join(pool.images["image_id", SOURCE], "image_id")
+    for source, name in objects.select(SOURCE, "class").unique().iter_rows():
+        classes[source].add(name)
+    sources_of = Counter(name for own in classes.values() for name in own)
+    has_others = sum(map(bool, classes.values())) > 1
+    return [
+        f"{source} shares no class with another source. If they have other names for "
+        f"{listed(sorted(own))}, join those with --map FILE."
+        if own
+        else f"{source} has no box in the pool, so a detector learns nothing from it."
+        for source, own in classes.items()
+        if not own or (has_others and all(sources_of[name] == 1 for name in own))
+    ]
+
+
+def _leaks(pool: Dataset) -> list[str]:
     groups = pool.images.drop_nulls("group").group_by(SOURCE, "group").agg(pl.n_unique("split"))
     leaks = groups.filter(pl.col("split") > 1)[SOURCE].value_counts().sort(SOURCE)
     return [
@@ -138,17 +162,13 @@ def cautions(pool: Dataset) -> list[str]:
     ]
 
 
-def _listed(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
-
-
 def _done(source: SourceSummary) -> str:
-    listed = _listed(source.unlabelled, 8)
+    never = listed(source.unlabelled, 8)
     steps = {
         f"{counted(source.thinned, 'video frame')} left out": source.thinned,
         f"{counted(source.sliced, 'image')} sliced": source.sliced,
         f"ignore regions painted in {counted(source.painted, 'image')}": source.painted,
-        f"gives no negatives for what it never labels: {listed}": source.unlabelled,
+        f"never labels {never}, which may therefore be in its images": source.unlabelled,
     }
     done = [step for step, happened in steps.items() if happened]
     return f"{source.source}: {'; '.join(done)}." if done else ""

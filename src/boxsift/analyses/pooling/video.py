@@ -7,14 +7,15 @@ import polars as pl
 
 from boxsift.dataset.model import Dataset
 from boxsift.formats.naming import ROBOFLOW_ENDING
-from boxsift.formats.shapes import overlaps
+from boxsift.formats.shapes import best_overlaps
 from boxsift.formats.writers.naming import stems
 
 # These formats label video, so their frame numbers count its frames.
 _VIDEO_FORMATS = ("uavdt", "detrac", "bdd", "cvat", "flir")
 # Elsewhere the numbers come from file names and may count samples or unrelated photos. They are
 # video if objects barely move from one number to the next: in most pairs of neighbours, most boxes
-# overlap a box of the next image this much.
+# overlap a box of the next image this much. But photos of parts in a jig, or of one centred thing,
+# are all alike in that; so the same must not hold for images that are half a run apart.
 _BARELY_MOVED_IOU, _MOST = 0.6, 0.8
 _PAIRS_TESTED = 300
 _SHORTEST_CLIP = 40  # images; a shorter run of like images is a burst, and is left whole
@@ -77,21 +78,23 @@ def _objects_barely_move(dataset: Dataset, table: pl.DataFrame) -> bool:
     boxes = dataset.boxes.filter(~pl.col("ignore"))
     table = table.filter(pl.col("image_id").is_in(boxes["image_id"].unique().implode()))
     table = table.unique(["clip", "frame"], keep="first", maintain_order=True)
-    following = table.select("clip", pl.col("frame") - 1, after="image_id")
-    pairs = table.join(following, on=["clip", "frame"], maintain_order="left")
-    if pairs.is_empty():
-        return False
     ids = boxes["image_id"].to_numpy()
     corners = boxes.select("x1", "y1", "x2", "y2").to_numpy()
 
     def boxes_of(image_id: int) -> np.ndarray:
         return corners[slice(*np.searchsorted(ids, np.array([image_id, image_id + 1], ids.dtype)))]
 
-    tested = pairs.gather_every(pairs.height // _PAIRS_TESTED + 1).select("image_id", "after")
-    still = [_still_share(boxes_of(one), boxes_of(other)) for one, other in tested.iter_rows()]
-    return bool(np.mean(np.array(still) >= _MOST) >= _MOST)
+    def still_pairs(gap: pl.Expr) -> float:
+        later = table.select("clip", frame=pl.col("frame") - gap, after="image_id")
+        pairs = table.join(later, on=["clip", "frame"], maintain_order="left_right")
+        tested = pairs.gather_every(pairs.height // _PAIRS_TESTED + 1).select("image_id", "after")
+        still = [_still_share(boxes_of(a), boxes_of(b)) >= _MOST for a, b in tested.iter_rows()]
+        return sum(still) / max(1, len(still))
+
+    half_a_run = pl.len().over("clip", "run").cast(pl.Int64) // 2
+    return still_pairs(pl.lit(1)) >= _MOST and still_pairs(half_a_run) < _MOST / 2
 
 
 def _still_share(before: np.ndarray, after: np.ndarray) -> float:
     """The share of the boxes `before` that are still in place `after`."""
-    return float((overlaps(before[:1000], after).max(1) >= _BARELY_MOVED_IOU).mean())
+    return float((best_overlaps(before[:1000], after) >= _BARELY_MOVED_IOU).mean())
