@@ -113,7 +113,8 @@ def own(pool, options):
         # The parts would all get the same detector, so they are one target, counted apart.
         bench = bench_of(lab, names, trains, is_target, options)
         boxes = [box for box in inquire(bench).detections if box.outcome != "false alarm"]
-        (runs,) = bench.run([[bench.trial(bench.pool, bench.target, n) for n in range(RUNS)]])
+        trials = [bench.trial(bench.pool, bench.target, n) for n in range(RUNS)]
+        (runs,) = bench.run_attributed([trials])
         runs = trusted_in(bench, runs)
         source_of = dict(target.images.select("image", "source").iter_rows())
         for name in bench.names:

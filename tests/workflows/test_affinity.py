@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -10,9 +11,11 @@ import pytest
 from PIL import Image
 
 import boxsift
+from boxsift.analyses.confirming.results import Confirmation, Confirmations
 from boxsift.cli import main
 from boxsift.errors import BoxsiftError
 from boxsift.report.affinity import affinity_page
+from boxsift.statistics.effects import Effect
 
 NIGHT, ROW = pl.col("condition") == "night", pl.int_range(pl.len())
 MARKUP = '<b>x</b>"><script>alert(1)</script>'
@@ -97,6 +100,65 @@ def test_the_output_is_the_kept_dataset(result, pool, target, tmp_path, to):
     assert len(json.loads((tmp_path / "explained.json").read_text())["detections"]) > len(target)
 
 
+def oracle(truth, fewest_images):
+    """A trainer that finds every object of `truth`, or with too few images only the first."""
+    contents = dict(zip(truth.images["image_id"], map(Path.read_bytes, truth.paths()), strict=True))
+    boxes = truth.boxes.select("image_id", "class", "x1", "y1", "x2", "y2").rows()
+
+    def train(train, validation):
+        names = {path.read_bytes(): path.name for path in validation.paths()}
+        found = [
+            {"image_id": image, "category_id": name, "bbox": [x, y, u - x, v - y], "score": 1}
+            for n, name, x, y, u, v in boxes
+            if (image := names.get(contents[n]))
+        ]
+        return found if len(train) >= fewest_images else found[:1]
+
+    return train
+
+
+def test_a_slow_trainer_that_contradicts_the_choice_decides_what_is_kept(pool, target, tmp_path):
+    slow = oracle(target, fewest_images=150)
+    found = boxsift.affinity(pool, target=target, confirm=slow, out=tmp_path, repeats=2, margin=0.2)
+    assert (found.verdict, sorted(found.keep)) == ("fails", ["heads", "night", "tails"])
+    assert found.to_dict()["confirmations"]["results"][0]["verdict"] == "contradicted"
+    assert found.advice()[-1].startswith("Keep every source: the probe chose night")
+    assert len(boxsift.load(tmp_path)) == len(pool)
+
+
+def test_the_slow_trainer_scores_only_images_that_did_not_choose(result):
+    (claim,) = result.claims
+    kept, full = claim.plan().pairs[0]
+    assert (claim.side, claim.bound) == ("above", -0.2)
+    assert len(kept.train) == result.confirmation.arm("kept").images < len(full.train)
+    assert len(kept.validation) == result.confirmation.confirming_images
+
+
+@pytest.mark.parametrize(
+    ("effect", "slow", "verdict", "keep", "words"),
+    [
+        ((0, -0.1, 0.1, 1, 0.5, 0.5), "confirmed", "holds", 1, "train on only night"),
+        ((0, -0.3, 0.3, 1, 0.5, 0.5), "inconclusive", "inconclusive", 1, "leaves this open"),
+        ((-0.25, -0.4, 0, 1, 0.3, 0.55), "inconclusive", "fails", 3, "Keep every source"),
+        ((0, 0, 0, 1, 0.01, 0.01), "inconclusive", "inconclusive", 1, "learned too little"),
+    ],
+)
+def test_the_slow_trainers_word(result, effect, slow, verdict, keep, words):
+    effect = Effect(*effect)
+    checked = Confirmation("affinity", "", "", effect, effect, -0.2, 1, slow, 5)
+    found = Confirmations([checked], "detector", "probe")
+    judged = replace(result, verdict="inconclusive").judged_by(found)
+    assert (judged.verdict, len(judged.keep)) == (verdict, keep)
+    assert words in judged.advice()[-1]
+
+
+def test_the_probe_attributes_the_boxes_of_a_trainer_without_a_head(pool, target):
+    trainer = oracle(target, fewest_images=1)
+    found = boxsift.affinity(pool, target=target, trainer=trainer, confirm=False)
+    assert found.counted == target.boxes.height
+    assert found.shares["night"] > 0.9
+
+
 def test_the_command_explains_a_target_without_labels(shapes, target, tmp_path, capsys):
     for path in target.paths():
         shutil.copy(path, tmp_path)
@@ -109,7 +171,7 @@ def test_the_command_explains_a_target_without_labels(shapes, target, tmp_path, 
         "Condition",
     ]
     printed = []
-    for more in (["--json"], []):
+    for more in (["--json", "--no-confirm"], []):
         with pytest.raises(SystemExit) as stop:
             main([*arguments, "--target", str(tmp_path), *more])
         assert not stop.value.code
@@ -166,6 +228,7 @@ def test_shares_follow_neither_a_sources_size_nor_its_encoding(whole, tmp_path):
         ({"by": "camera"}, "no attribute 'camera'"),
         ({"margin": 2}, "--margin is 2"),
         ({"repeats": 1}, "--repeats is 1"),
+        ({"confirm": "probe"}, "would only agree with itself"),
         ({"to": "xml"}, "Cannot write 'xml'"),
     ],
 )

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from boxsift import limits
 from boxsift.analyses.alignment import Aligned
 from boxsift.analyses.arguments import (
     check_margin,
@@ -18,37 +19,29 @@ from boxsift.analyses.arguments import (
     require_between,
 )
 from boxsift.analyses.conditions import condition_values
+from boxsift.analyses.confirming.retraining import check_trainers
 from boxsift.analyses.pooling.merging import SOURCE
 from boxsift.analyses.sources.bench import Bench
+from boxsift.analyses.sources.claiming import claims_of
 from boxsift.analyses.sources.inquiry import inquire
 from boxsift.analyses.sources.predictions import read_predictions
 from boxsift.analyses.sources.results import Affinity, Findings, Settings
 from boxsift.analyses.targets import TARGET_IMAGE, held_apart, in_target, problems_of, with_target
 from boxsift.boxes import Detections
 from boxsift.dataset.model import Dataset
+from boxsift.dataset.problems import counted
 from boxsift.errors import TooLittleError
 from boxsift.experiments.album import Album
 from boxsift.experiments.images import stable_order
 from boxsift.experiments.lab import Lab, LabOptions
+from boxsift.experiments.trainers import TrainerChoice
 from boxsift.formats.loading import load
+from boxsift.wording import listed
 
-MOST_SOURCES, MOST_REPEATS = 64, 50
+USUAL_MARGIN, USUAL_REPEATS, USUAL_CONFIDENCE = 0.02, 5, 0.3
 USUAL_POOL, MOST_OF_TARGET, FEWEST_OF_SOURCE = 8000, 2000, 200  # images
 NO_VALUE = "(no value)"
-
-
-class AffinityOptions(LabOptions, total=False):
-    """The keywords of `measure_affinity`, for functions that pass them on."""
-
-    by: str
-    predictions: str | PathLike[str] | None
-    class_ids: str | None
-    margin: float
-    repeats: int
-    confirm: bool
-    confidence: float
-    sample: float | None
-    seed: int
+_FAIRLY_SHARED = 32  # images with objects; the affinity head sees fewer of a smaller source
 
 
 def measure_affinity(
@@ -58,10 +51,10 @@ def measure_affinity(
     by: str = SOURCE,
     predictions: str | PathLike[str] | None = None,
     class_ids: str | None = None,
-    margin: float = 0.02,
-    repeats: int = 5,
-    confirm: bool = True,
-    confidence: float = 0.3,
+    margin: float = USUAL_MARGIN,
+    repeats: int = USUAL_REPEATS,
+    confirm: bool | TrainerChoice = True,
+    confidence: float = USUAL_CONFIDENCE,
     sample: float | None = None,
     seed: int = 0,
     use_test: bool = False,
@@ -71,12 +64,11 @@ def measure_affinity(
     check_margin(margin)
     check_sample(sample)
     check_seed(seed)
-    require_between("repeats", repeats, 2, MOST_REPEATS)
+    require_between("repeats", repeats, 2, limits.REPEATS.most)
     require("confidence", confidence, 0 <= confidence <= 1, "a score from 0 to 1")
-    all_names, is_usable = (
-        source_names(pool, by),
-        pool.images["split"].ne_missing("test") | use_test,
-    )
+    slow = None if isinstance(confirm, bool) else confirm
+    check_trainers(training.get("trainer"), slow)
+    all_names, is_usable = source_names(pool, by), pl.Series(pool.outside_test | use_test)
     usable, names = pool.filter(is_usable), all_names.filter(is_usable)
     _check_sources(names, pool.root, by)
     whole = load(target)
@@ -95,13 +87,15 @@ def measure_affinity(
     sides = held_apart(album, target_ids, np.unique(labels, return_inverse=True)[1])
     lab = Lab(album, suited_to=~in_target(album.dataset, target_ids), **training)
     model = lab.trainer, lab.settings.backbone, lab.settings.size
-    settings = Settings(by, margin, repeats, confirm, confidence, seed, *model)
+    settings = Settings(by, margin, repeats, confirm is not False, confidence, seed, *model)
     bench = Bench(lab, labels, sides.pool, sides.target, settings)
     findings = inquire(bench, _on_rows(aligned, bench) if aligned else None)
     untried = sorted(set(all_names) - set(bench.names))
     if untried:  # No trial speaks against these.
-        notes.append(f"Kept untested, since no image was left to train on: {', '.join(untried)}.")
-    return Affinity(
+        notes.append(f"Kept untested, since no image was left to train on: {listed(untried)}.")
+    if held_back := len(pool) - len(usable):
+        notes.append(f"The pool's test split ({counted(held_back, 'image')}) was not trained on.")
+    result = Affinity(
         **vars(replace(findings, keep=findings.keep + untried)),
         settings=settings,
         trials_run=lab.trials_run,
@@ -110,6 +104,11 @@ def measure_affinity(
         notes=(*sides.notes, *notes, *_cautions(findings, bench)),
         problems=(*(aligned.problems if aligned else ()), *problems_of(album.dataset, whole)),
     )
+    result = replace(result, claims=claims_of(result, bench))
+    if slow is not None and result.dropped and not result.claims:
+        note = "--confirm trained nothing: the target has too few labels to give an interval."
+        result = replace(result, notes=(*result.notes, note))
+    return result.confirmed_by(slow)
 
 
 def source_names(pool: Dataset, by: str) -> pl.Series:
@@ -133,9 +132,9 @@ def _check_sources(names: pl.Series, root: Path, by: str) -> None:
             f"{root} has {has} to train on, so there is nothing to choose between. Pool two or "
             "more datasets, or name another attribute with --by."
         )
-    if count > MOST_SOURCES:
+    if count > (most := limits.SOURCES.most):
         raise TooLittleError(
-            f"{root}: `{by}` has {count:,} values, and affinity compares up to {MOST_SOURCES}. "
+            f"{root}: `{by}` has {count:,} values, and affinity compares up to {most}. "
             "Choose some with --where, or name a coarser attribute with --by."
         )
 
@@ -181,4 +180,11 @@ def _cautions(findings: Findings, bench: Bench) -> list[str]:
         )
     if findings.confirmation and not np.ptp(bench.groups[bench.objects(bench.target).image]):
         cautions.append("The target is one scene, so its halves are not independent.")
+    images = np.bincount(bench.source[np.unique(bench.objects(bench.pool).image)])
+    is_small = (images > 0) & (images < min(_FAIRLY_SHARED, images.max() / 2))
+    if is_small.any():
+        cautions.append(
+            f"A source with objects in under {_FAIRLY_SHARED} images tends to get too small a "
+            f"share: {listed(bench.named(np.flatnonzero(is_small).tolist()))}."
+        )
     return cautions

@@ -15,6 +15,7 @@ from boxsift.errors import BoxsiftError
 from boxsift.experiments.album import Album
 from boxsift.files import refuse_inside
 from boxsift.formats.loading import load
+from boxsift.wording import listed
 
 TARGET_IMAGE = "target_image"  # a column: the name under the target's root, or null
 _MOST_NAMED = 12
@@ -121,7 +122,7 @@ def held_apart(
 def _without_test_split(target: Dataset) -> Dataset:
     if not len(target):
         raise BoxsiftError(f"The target {target.root} is empty: it has no images.")
-    rest = target.filter(pl.col("split").ne_missing("test"))
+    rest = target.filter(pl.Series(target.outside_test))
     if len(rest) in (0, len(target)):
         return target
     left = Problem(".", f"its test split ({counted(len(target) - len(rest), 'image')}): left alone")
@@ -136,19 +137,15 @@ def _under_classes_of(dataset: Dataset, target: Dataset) -> Dataset:
     if counts and len(lost) == len(counts):
         how = "by name" if dataset.label_map is None else "through its label map"
         raise BoxsiftError(
-            f"No class of the target {target.root} ({_listed(lost)}) matches one of "
-            f"{dataset.root} ({_listed(list(dataset.classes))}) {how}. Rename the target's, make "
-            "the pool with a --map that covers them, or give the target's images without labels."
+            f"No class of the target {target.root} ({listed(lost, _MOST_NAMED)}) matches one of "
+            f"{dataset.root} ({listed(dataset.classes, _MOST_NAMED)}) {how}. Rename the target's, "
+            "make the pool with a --map that covers them, or give the target without labels."
         )
     dropped = [
         Problem(".", f"{counted(counts[name], 'box')} of {name!r}, which matches no class: dropped")
         for name in lost
     ]
     return replace(relabel(target, becomes, dataset.classes), problems=(*dropped, *target.problems))
-
-
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + (", …" if len(names) > _MOST_NAMED else "")
 
 
 def _stacked(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:

@@ -7,14 +7,15 @@ from typer import Argument, Option
 
 import boxsift
 from boxsift.analyses.result import Result
-from boxsift.cli.options import TRAINING, Images, Overwrite, To, experiment_option, share
+from boxsift.cli.options import SCREENING, Images, Overwrite, To, experiment_option, share
+from boxsift.errors import BoxsiftError
 
 _AFFINITY = {
     "by": experiment_option(str, "The attribute that names sources (source).", metavar="ATTRIBUTE"),
     "margin": experiment_option(float, "The AP50 that may be lost (2%: two points).", parser=share),
     "repeats": experiment_option(int, "Trainings of each set in the confirmation (5)."),
-    "confirm": experiment_option(
-        bool, "Test which sources to keep (the default), or go by shares.", "--confirm/--no-confirm"
+    "no_confirm": experiment_option(
+        bool, "Keep sources by their shares, without testing the choice.", "--no-confirm"
     ),
     "confidence": experiment_option(
         float, "The score from which a detection is trusted without labels (0.3).", parser=share
@@ -22,7 +23,7 @@ _AFFINITY = {
     "sample": experiment_option(
         float, "Share of the pool to train on (all, up to about 8,000 images).", parser=share
     ),
-} | TRAINING
+} | SCREENING
 
 
 def affinity(
@@ -49,6 +50,8 @@ def affinity(
     **options: Annotated[Any, _AFFINITY],
 ) -> Result:
     """Find which sources of a pool a target rests on, and which can go."""
+    if options.pop("no_confirm", False) and options.setdefault("confirm", False):
+        raise BoxsiftError("Give either --confirm or --no-confirm.")
     return boxsift.affinity(
         pool,
         target=target if target_where is None else boxsift.load(target, where=target_where),

@@ -1,48 +1,69 @@
 """`affinity`, with its report and the kept sources as a dataset."""
 
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
 import msgspec
 
-from boxsift.analyses.affinity import AffinityOptions, measure_affinity, source_names
-from boxsift.analyses.saving import FORMAT_VERSION, REPORT_FILE, save_results
+from boxsift.analyses.affinity import (
+    USUAL_CONFIDENCE,
+    USUAL_MARGIN,
+    USUAL_REPEATS,
+    measure_affinity,
+    source_names,
+)
+from boxsift.analyses.pooling.merging import SOURCE
+from boxsift.analyses.saving import FORMAT_VERSION, REPORT_FILE, save_page, save_results
 from boxsift.analyses.sources.results import Affinity
 from boxsift.dataset.model import Dataset
+from boxsift.experiments.trainers import TrainerChoice
 from boxsift.files import atomic_folder
-from boxsift.formats.loading import ReadOptions, load, reading_and_rest
+from boxsift.formats.loading import ReadOptions, load
 from boxsift.formats.writers.exporting import check_format, copy_images, export
 from boxsift.formats.writers.screening import with_images_present, with_known_sizes
 
 DETECTIONS_FILE = "explained.json"
 
 
-class _Options(ReadOptions, AffinityOptions, total=False):
-    pass
-
-
 def affinity(
     pool: Dataset | str | PathLike[str],
     *,
     target: Dataset | str | PathLike[str],
+    by: str = SOURCE,
+    predictions: str | PathLike[str] | None = None,
+    class_ids: str | None = None,
+    margin: float = USUAL_MARGIN,
+    repeats: int = USUAL_REPEATS,
+    confirm: bool | TrainerChoice = True,
+    confidence: float = USUAL_CONFIDENCE,
+    sample: float | None = None,
+    seed: int = 0,
+    trainer: TrainerChoice = None,
+    backbone: str | None = None,
+    size: int | None = None,
+    device: str | None = None,
+    ray: str | None = None,
     out: str | PathLike[str] | None = None,
     to: str = "coco",
     images: bool = True,
     overwrite: bool = False,
-    **options: Unpack[_Options],
+    **reading: Unpack[ReadOptions],
 ) -> Affinity:
     """Find which sources of a pool a target's detections rest on, and which can go.
 
     `pool` is an output of `boxsift.pool`, or any dataset whose attribute `by` names each image's
-    source. The reading options apply to it. `target` needs no labels, but only with them is `keep`
-    tested: chosen on one half of the target, and confirmed on the other by `repeats` trainings
-    each on the full pool, its parts and a random control. `margin` is the AP50 that may be lost,
-    from 0 to 1; `confirm=False` skips that test. `predictions` is a file of another detector's
-    detections to explain, and `class_ids` says how it numbers classes. `confidence` is the score
-    from which a detection is trusted without labels. `sample` is the share of the pool to train
-    on: by default all, up to about 8,000 images.
+    source. The reading options of `boxsift.load` apply to it. `target` needs no labels, but only
+    with them is `keep` tested: chosen on one half of the target, and confirmed on the other by
+    `repeats` trainings each on the full pool, its parts and a random control. `margin` is the AP50
+    that may be lost, from 0 to 1. `confirm=False` skips that test, and a slower trainer, as in
+    `confirm="detector"`, repeats it and has the last word.
+
+    `predictions` is a file of another detector's detections to explain, and `class_ids` says how
+    it numbers classes. `confidence` is the score from which a detection is trusted without labels.
+    `sample` is the share of the pool to train on: by default all, up to about 8,000 images.
 
     Nothing is written without `out`, which gets the kept sources as a dataset in the format `to`,
     with `report.html`, `results.json` and `explained.json`.
@@ -50,19 +71,21 @@ def affinity(
     >>> affinity("vehicles", target="my-street").keep  # doctest: +SKIP
     ['street', 'photos']
     """
-    reading, given = reading_and_rest(options)
     to, dataset = check_format(to), load(pool, **reading)
-    given["use_test"] = reading["split"] is not None
+    measure = partial(
+        measure_affinity, dataset, target, by=by, predictions=predictions, class_ids=class_ids,
+        margin=margin, repeats=repeats, confirm=confirm, confidence=confidence, sample=sample,
+        seed=seed, use_test=reading.get("split") is not None, trainer=trainer, backbone=backbone,
+        size=size, device=device, ray=ray,
+    )  # fmt: skip
     if out is None:
-        return measure_affinity(dataset, target, **given)
+        return measure()
 
     from boxsift.report.affinity import affinity_page  # which loads Matplotlib
 
-    out = Path(out).expanduser()
-    with atomic_folder(
-        out, sources=[dataset.root, load(target).root], overwrite=overwrite
-    ) as folder:
-        result = measure_affinity(dataset, target, **given)
+    out, roots = Path(out).expanduser(), [dataset.root, load(target).root]
+    with atomic_folder(out, sources=roots, overwrite=overwrite) as folder:
+        result = measure()
         kept = dataset.filter(source_names(dataset, result.settings.by).is_in(result.keep))
         kept = with_known_sizes(kept, to)
         kept = with_images_present(kept)[0] if images else kept
@@ -73,5 +96,5 @@ def affinity(
         save_results(folder, result)
         explained = {"format_version": FORMAT_VERSION, "detections": result.detections}
         (folder / DETECTIONS_FILE).write_bytes(msgspec.json.encode(explained))
-        (folder / REPORT_FILE).write_text(affinity_page(result, dataset), encoding="utf-8")
+        save_page(folder / REPORT_FILE, affinity_page(result, dataset))
     return result

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from boxsift.analyses.sources.choosing import search
-from boxsift.analyses.sources.results import Arm, Confirmation, Estimate, Source, Step
+from boxsift.analyses.sources.results import Arm, Confirmation, Difference, Estimate, Source, Step
 from boxsift.analyses.sources.verdicts import by_shares, by_trials
 
 
@@ -50,7 +50,7 @@ def test_the_search_stops_at_the_first_set_that_holds(worth, kept):
 def test_a_choice_holds_only_if_its_whole_interval_does(ap50, change, verdict, keep, words):
     arms = [
         Arm("full", ["a", "b"], 9, 9, ap50, 0, {}, None),
-        Arm("kept", ["a"], 5, 5, ap50, 0, {}, change and Estimate(*change)),
+        Arm("kept", ["a"], 5, 5, ap50, 0, {}, change and Difference(*change, None)),
     ]
     decision = by_trials(Confirmation(arms, None, [Step(["a", "b"], ap50)], 9, 9, 3), 0.02)
     assert (decision.verdict, decision.keep) == (verdict, keep)

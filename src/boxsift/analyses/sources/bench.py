@@ -1,16 +1,15 @@
 """A pool and a target in one lab, and trials on parts of that pool."""
 
 from collections.abc import Collection, Sequence
-from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from boxsift.analyses.sources.results import Settings
-from boxsift.boxes import Attributed, Truth
+from boxsift.boxes import Attributed, Detections, Truth
 from boxsift.errors import TooLittleError
 from boxsift.experiments.lab import Lab
-from boxsift.experiments.trainers.probe import usual_length
+from boxsift.experiments.trainers.probe import attribute, usual_length
 from boxsift.experiments.trial import Trial
 
 Rows = NDArray[np.int64]
@@ -62,7 +61,20 @@ class Bench:
         seed = self.settings.seed * _SEEDS_EACH + repeat
         return Trial(train, validation, seed, effort, self.source)
 
-    def run(self, arms: Sequence[Sequence[Trial]]) -> list[list[Attributed]]:
+    def run(self, arms: Sequence[Sequence[Trial]]) -> list[list[Detections]]:
         """The detections of each arm's trials."""
         found = iter(list(self.lab.run([trial for arm in arms for trial in arm])))
-        return [[cast(Attributed, next(found)) for _ in arm] for arm in arms]
+        return [[next(found) for _ in arm] for arm in arms]
+
+    def run_attributed(self, arms: Sequence[Sequence[Trial]]) -> list[list[Attributed]]:
+        """The same, with a score for each source.
+
+        For a trainer without an affinity head, they come from a probe with the same training set.
+        """
+
+        def attributed(trial: Trial, found: Detections) -> Attributed:
+            if isinstance(found, Attributed):
+                return found
+            return Attributed(**vars(found), affinity=attribute(self.lab, [trial], found)[0])
+
+        return [list(map(attributed, *each)) for each in zip(arms, self.run(arms), strict=True)]

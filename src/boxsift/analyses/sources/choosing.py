@@ -1,14 +1,14 @@
 """Chooses the sources to keep on one half of the target, and tests that on the other half."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from boxsift.analyses.sources.bench import Bench, Rows
-from boxsift.analyses.sources.results import Arm, Confirmation, Estimate, Step
+from boxsift.analyses.sources.results import Arm, Confirmation, Difference, Step
 from boxsift.analyses.sources.shares import shares, source_counts, true_positives
-from boxsift.boxes import Attributed
+from boxsift.boxes import Attributed, Detections
 from boxsift.experiments.comparison import Comparison
 from boxsift.sampling.folds import group_folds
 from boxsift.statistics.matching import match
@@ -18,7 +18,8 @@ WEAKEST = 0.05  # below this AP50 of the full pool, any part of it would seem to
 _CANDIDATES, _TRIES = 3, 2  # for each place in the kept set: sources tried, and trainings of each
 _ONE_AT_A_TIME = 6  # past this many kept, the set grows by half in each round
 _FEWEST_BOXES = 10  # of a class, for its AP to be more than noise
-_FRESH = 100  # the first repeat of the confirmation: no lucky training is used twice
+FRESH = 100  # the first repeat of the confirmation: no lucky training is used twice
+_Found = TypeVar("_Found", bound=Detections)
 
 
 class Half:
@@ -30,29 +31,29 @@ class Half:
         boxes = np.bincount(bench.objects(rows).label)
         self.classes = np.flatnonzero(boxes >= min(_FEWEST_BOXES, boxes.max())).tolist()
 
-    def own(self, found: Attributed) -> Attributed:
+    def own(self, found: _Found) -> _Found:
         return found.take(np.isin(found.image, self.rows))
 
-    def scores(self, runs: Sequence[Attributed]) -> tuple[float, float]:
+    def scores(self, runs: Sequence[Detections]) -> tuple[float, float]:
         """COCO's AP50 and AP, averaged over the runs."""
         everything = [np.zeros(len(self._bench.groups), np.int32)]
         classes, truth = len(self._bench.lab.dataset.classes), self.truth
-        figures = [
-            coco_figures(truth, found, match(truth, found), classes, everything)[0][0, self.classes]
-            for found in map(self.own, runs)
-        ]
-        ap, ap50 = np.mean(figures, axis=(0, 1))[:2].tolist()
+        figures = []
+        for found in map(self.own, runs):
+            matches = match(truth, found, most=len(found))  # COCO's 100 would cap it in a crowd
+            figures.append(coco_figures(truth, found, matches, classes, everything)[0][0])
+        ap, ap50 = np.array(figures)[:, self.classes].mean(axis=(0, 1))[:2].tolist()
         return ap50, ap
 
-    def difference(self, arm: Sequence[Attributed], other: Sequence[Attributed]) -> Estimate:
+    def difference(self, arm: Sequence[Detections], other: Sequence[Detections]) -> Difference:
         """The first's AP50 minus the second's."""
         value, rows = self.scores(arm)[0] - self.scores(other)[0], [self.rows] * len(arm)
         comparison = Comparison(self.truth, self._bench.groups, self.classes, rows, [arm, other])
         effect = comparison.effect(np.ones(len(comparison.image), bool), self.classes)
         if effect is None:
-            return Estimate(value, None, None)
+            return Difference(value, None, None, None)
         reach = max(effect.high - effect.effect, effect.effect - effect.low)
-        return Estimate(value, max(-1.0, value - reach), min(1.0, value + reach))
+        return Difference(value, max(-1.0, value - reach), min(1.0, value + reach), effect.p)
 
 
 class Halves(NamedTuple):
@@ -107,7 +108,7 @@ def confirm(
     bench: Bench, parts: Halves, ranking: list[int], kept: list[int], steps: list[Step]
 ) -> Confirmation:
     """The paper's three training sets, and the kept, dropped and random ones, all trained anew."""
-    half, repeats = parts.confirming, range(_FRESH, _FRESH + bench.settings.repeats)
+    half, repeats = parts.confirming, range(FRESH, FRESH + bench.settings.repeats)
     dropped = [source for source in ranking if source not in kept]
     sets = {"full": ranking, "top two": ranking[:2], "rest": ranking[2:], "kept": kept}
     sets = {name: sources for name, sources in (sets | {"dropped": dropped}).items() if sources}
@@ -121,7 +122,7 @@ def confirm(
         [bench.trial(rows, half.rows, n) for rows, n in zip(each, repeats, strict=True)]
         for each in draws.values()
     ]
-    found = dict(zip(draws, bench.run(trials), strict=True))
+    found = dict(zip(draws, bench.run_attributed(trials), strict=True))
 
     def arm(name: str) -> Arm:
         runs, drawn, sources = found[keys[name]], draws[keys[name]], sets[name]

@@ -37,7 +37,7 @@ def _measure(bench: Bench, image_names: list[str], given: Detections | None) -> 
     settings, has_labels = bench.settings, len(bench.objects(bench.target)) > 0
     parts = choosing.halves(bench) if settings.confirm else None
     trials = [bench.trial(bench.pool, bench.target, repeat) for repeat in range(RUNS)]
-    own = bench.run([trials])[0] if parts or given is None else []
+    own = bench.run_attributed([trials])[0] if parts or given is None else []
     runs = own
     if given is not None:
         mean = np.mean(attribute(bench.lab, trials, given), axis=0)

@@ -1,22 +1,24 @@
 """What `affinity` returns."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from boxsift.analyses.domains.results import points
-from boxsift.analyses.result import Result, Table
+from boxsift.analyses.confirming.claims import learned_nothing
+from boxsift.analyses.confirming.results import Confirmations
+from boxsift.analyses.confirming.screened import Screened
+from boxsift.analyses.result import Table
 from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Problem
 from boxsift.dataset.problems import counted
+from boxsift.wording import interval, listed, points
 
 Verdict = Literal["holds", "fails", "inconclusive", "keep all", "untested"]
 Outcome = Literal["found", "missed", "false alarm", "confident", "best guess"]
 
 EXPECTED_UNFAMILIAR = 0.05  # of the pool's own objects, when their group is held out
 MUCH_UNFAMILIAR = 0.25
-_EXAMPLES, _MOST_NAMED = 50, 5
+_EXAMPLES = 50
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,13 @@ class Estimate:
     def as_percent(self) -> str:
         known = self.low is not None
         return f"{self.value:.1%}" + (f" ({self.low:.0%} to {self.high:.0%})" if known else "")
+
+
+@dataclass(frozen=True)
+class Difference(Estimate):
+    """In AP50."""
+
+    p: float | None
 
     def as_points(self) -> str:
         ends = " to ".join(points(end) for end in (self.low, self.high) if end is not None)
@@ -68,7 +77,7 @@ class Arm:
     ap50: float
     ap: float
     shares: dict[str, float]  # of its own true positives
-    versus_full: Estimate | None  # in AP50
+    versus_full: Difference | None
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,7 @@ class Step:
 @dataclass(frozen=True)
 class Confirmation:
     arms: list[Arm]
-    versus_random: Estimate | None  # kept minus random, in AP50
+    versus_random: Difference | None  # kept minus random
     search: list[Step]
     choosing_images: int
     confirming_images: int
@@ -139,7 +148,7 @@ class Findings:
 
 
 @dataclass(frozen=True)
-class Affinity(Findings, Result):
+class Affinity(Findings, Screened):
     """Which sources a target rests on, and which to keep."""
 
     settings: Settings
@@ -164,22 +173,56 @@ class Affinity(Findings, Result):
     def is_much_unfamiliar(self) -> bool:
         return self.unfamiliar >= MUCH_UNFAMILIAR
 
+    @property
+    def dropped(self) -> list[str]:
+        return [name for name in self.shares if name not in self.keep]
+
+    def judged_by(self, found: Confirmations) -> Self:
+        """The slower trainer has the last word on `keep`, by the rule that the screening used."""
+        judged = super().judged_by(found)
+        own = judged.confirmations.results if judged.confirmations else []
+        if not own:
+            return judged
+        effect, verdict, keep = own[0].effect, self.verdict, self.keep
+        if effect is None or learned_nothing(effect):
+            said = f"{self.conclusion} The {found.trainer} learned too little to check this."
+            return replace(judged, conclusion=said)
+        figures = f"changes by {points(effect.effect)} points ({interval(effect)})"
+        said = f"{self.conclusion} The {found.trainer} leaves this open: its AP50 {figures}."
+        if effect.effect < -self.settings.margin:
+            verdict, keep = "fails", [*self.keep, *self.dropped]
+            said = (
+                f"The {found.screened_with} chose {listed(self.keep)}, but with those alone the "
+                f"{found.trainer}'s AP50 {figures}."
+            )
+        elif own[0].verdict == "confirmed" and self.dropped:
+            verdict = "holds"
+            said = (
+                f"With those alone, the {found.trainer}'s AP50 {figures} on images that had no say "
+                "in the choice."
+            )
+        return replace(judged, verdict=verdict, keep=keep, conclusion=said)
+
     def advice(self) -> list[str]:
         """What to do, claiming no more than was shown."""
-        advice, dropped = [], len(self.shares.keys() - set(self.keep))
-        kept = f"{listed(self.keep)} ({len(self.keep)} of {len(self.keep) + dropped} sources)"
+        advice, sources = [], len(self.keep) + len(self.dropped)
+        kept = f"{listed(self.keep)} ({len(self.keep)} of {sources} sources)"
         if self.is_much_unfamiliar:
             advice.append(
                 f"Label some images of the target's own kind: {self.unfamiliar_share.as_percent()} "
                 f"of its objects resemble no source, where {EXPECTED_UNFAMILIAR:.0%} is usual."
             )
-        if not dropped:
+        if not self.dropped:
             action = "Keep every source"
         elif self.verdict == "holds":
             action = f"For the target, train on only {kept}"
         else:
             action = f"Try {kept}, but drop no source yet"
-        return [*advice, f"{action}: {self.conclusion[0].lower()}{self.conclusion[1:]}"]
+        said = f"{action}: {self.conclusion[0].lower()}{self.conclusion[1:]}"
+        control = self.confirmation.versus_random if self.confirmation and self.dropped else None
+        if control and (control.low is None or control.low <= 0):
+            said += " They are not shown to beat as many images drawn at random from the pool."
+        return [*advice, said]
 
     def to_dict(self) -> dict[str, Any]:
         step = max(1, -(-len(self.detections) // _EXAMPLES))
@@ -204,35 +247,31 @@ class Affinity(Findings, Result):
             "report": self.report and str(self.report),
             "notes": list(self.notes),
             "problems": [asdict(problem) for problem in self.problems],
-        }
+        } | self._confirmation_values()
 
     def tables(self) -> list[Table]:
+        word = "yes" if self.verdict == "holds" or not self.dropped else "try"
         rows = [
-            [s.name, f"{s.images:,}", f"{s.boxes:,}", s.share.as_percent(), "yes" if kept else ""]
+            [s.name, f"{s.images:,}", f"{s.boxes:,}", s.share.as_percent(), word * is_kept]
             for s in self.sources
-            for kept in [s.name in self.keep]
+            for is_kept in [s.name in self.keep]
         ]
         note = (
             f"Shares of {self.counted:,} {self.basis} in {counted(self.target_images, 'image')}, "
-            f"with 95% intervals.\nUnfamiliar: {self.unfamiliar_share.as_percent()}."
+            f"with 95% intervals.\nUnfamiliar, or unlike every source: "
+            f"{self.unfamiliar_share.as_percent()} of the objects."
         )
         columns = [self.settings.by, "images", "boxes", "share", "keep"]
         tables = [Table("Which sources does the target rest on?", columns, rows, note)]
         if self.confirmation:
             tables.append(_arms_table(self.confirmation))
+        tables += self._confirmation_tables()
         tables.append(Table("What to do", [], [], "\n".join([*self.advice(), *self.notes])))
         tables += problem_tables(self.problems)
         if self.out:
-            written = f"The kept sources as a dataset, and the report {self.report}"
+            written = f"A dataset of {listed(self.keep)}, and the report {self.report}"
             tables.append(Table(f"Written to {self.out}", [], [], written))
         return tables
-
-
-def listed(names: Sequence[str]) -> str:
-    """`a`, `a and b`, `a, b and c`, and past a few, `… and 7 more`."""
-    if len(names) > _MOST_NAMED:
-        names = [*names[: _MOST_NAMED - 1], f"{len(names) - _MOST_NAMED + 1} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _arms_table(confirmation: Confirmation) -> Table:
@@ -254,9 +293,13 @@ def _arms_table(confirmation: Confirmation) -> Table:
     ]
     note = (
         f"Sources were chosen on {counted(confirmation.choosing_images, 'image')} of the target, "
-        f"and are scored here on the other {confirmation.confirming_images:,}."
+        f"and are scored here on the other {confirmation.confirming_images:,}. Top two is by "
+        "share; rest is the others."
     )
     if confirmation.versus_random:
-        note += f"\nKept minus random: {confirmation.versus_random.as_points()} points of AP50."
+        note += (
+            "\nRandom is as many images as were kept, from the whole pool. Kept minus random: "
+            f"{confirmation.versus_random.as_points()} points of AP50."
+        )
     columns = ["trained on", "sources", "images", "AP50", "AP", "AP50 minus full", "largest shares"]
     return Table("What does each part of the pool give?", columns, rows, note)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from boxsift.analyses.sources.choosing import WEAKEST
-from boxsift.analyses.sources.results import Confirmation, Source, Verdict, listed
+from boxsift.analyses.sources.results import Confirmation, Source, Verdict
 from boxsift.dataset.problems import counted
 from boxsift.experiments.comparison import FEWEST_GROUPS
+from boxsift.wording import listed
 
 COVERED = 0.9  # without a test, the kept sources have this much of the shares
 
@@ -61,7 +62,7 @@ def by_trials(confirmation: Confirmation, margin: float) -> Decision:
         groups = counted(confirmation.confirming_groups, "group")
         lack = f"those images are of {groups}, and an interval needs {FEWEST_GROUPS}"
     else:
-        lack = f"the loss is not shown to be {within}"
+        lack = f"it takes more labelled target images to show that the loss is {within}"
     return Decision(
         kept.sources, "inconclusive", f"The choice is not confirmed. {figures}; {lack}."
     )
