@@ -85,6 +85,14 @@ def test_copies_stay_together_and_an_unreadable_image_with_its_group(dataset, tm
     assert result.grouped_by_pixels and "named group alone" in result.problems[0].message
 
 
+def test_it_warns_of_unnamed_video_and_of_a_val_with_few_groups(album_of, film):
+    frames = [frame for seed in range(5) for frame in film(seed, 4)]
+    result = boxsift.split(album_of(frames).dataset)
+    notes = next(table.note for table in result.tables() if table.title == "Notes")
+    assert "--name-pattern" in notes and "val has only 1 group" in notes
+    assert not boxsift.split(album_of(frames, group=sorted("abcde" * 4)).dataset).notes
+
+
 def test_labels_alone_are_enough_and_it_says_so(dataset, tmp_path):
     result = boxsift.split(replace(dataset, root=tmp_path, boxes=dataset.boxes.clear()))
     assert sizes(result) == {"train": 240, "val": 60}

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageOps
 import boxsift
 from boxsift.experiments.album import Album
 from boxsift.statistics.components import members
+from boxsift.vision.copies.links import SAME_VIEW
 
 NOON = datetime(2024, 5, 1, 12, tzinfo=UTC)
 
@@ -25,6 +26,18 @@ def test_clips_and_copies_are_seen_in_the_pixels(album_of, photo, film):
     others = [photo(seed) for seed in range(10, 30)]
     album = album_of([*film(1, 12), *pan, *others, ImageOps.mirror(others[0])])
     assert joined(album) == [list(range(12)), list(range(12, 17)), [17, 37]]
+
+
+def test_a_stray_frame_joins_its_video_but_only_among_videos(album_of, photo, film):
+    y, x = np.indices((160, 240))
+    bent = (x + 9 * np.sin(y / 14)).round().astype(int).clip(0, 239)  # as by parallax
+    stray = Image.fromarray(np.asarray(photo(1))[y, bent])
+    videos = [frame for seed in (1, 2, 3) for frame in film(seed, 12)]
+    album = album_of([*videos, stray, *map(photo, range(10, 30))])
+    links = album.pictures.links
+    assert 36 not in album.pictures.rows[links.pairs[links.view >= SAME_VIEW]]
+    assert joined(album) == [[*range(12), 36], list(range(12, 24)), list(range(24, 36))]
+    assert 36 not in joined(album_of([*videos, stray, *map(photo, range(10, 50))]))[0]
 
 
 def test_stated_groups_are_joined_and_never_cut(album_of, photo, film):
@@ -89,6 +102,13 @@ def test_the_demo_keeps_its_clips_and_asking_again_compiles_nothing(shapes):
         "assert not {'torch', 'scipy.sparse', 'boxsift.vision.copies.views'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program, shapes], check=True)
+
+
+def test_real_clips_without_their_names_are_in_few_pieces_and_never_mixed(shared_data):
+    dataset = boxsift.load(shared_data / "pool" / "topview-traffic")
+    images = dataset.images.with_columns(group=pl.lit(None, pl.String))
+    groups = Album(replace(dataset, images=images)).groups
+    assert len(set(groups)) == len(set(zip(groups, dataset.group_codes(), strict=True))) < 40
 
 
 @pytest.mark.parametrize("prefix", ["DJI-00760", "DJI_0005", "DJI_0762", "MOS1", "Munich"])

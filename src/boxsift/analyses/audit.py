@@ -1,20 +1,26 @@
 """Runs an audit's checks, each on whatever the dataset has. Writes nothing but the cache."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import fields, replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
 
+from boxsift import storage
 from boxsift.analyses.auditing.duplicates import Thresholds, check_duplicates
 from boxsift.analyses.auditing.findings import Checked, Relabel
 from boxsift.analyses.auditing.results import CHECKS, Audit
+from boxsift.analyses.splitting.grouping import has_images
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.album import Album
+from boxsift.experiments.answers import remembered
 from boxsift.experiments.lab import LabOptions
+from boxsift.experiments.trainers import trainer_named
 from boxsift.formats.loading import ReadOptions
+from boxsift.vision.settings import DEFAULT_BACKBONE, weights_key
 
 _OTHER_NAMES = {"timeofday": ["time-of-day"], "all": list(CHECKS)} | {
     kind: [check for check, kinds in CHECKS.items() if kind in kinds]
@@ -54,7 +60,7 @@ def run_audit(
         raise BoxsiftError(f"{dataset.root} has no images to audit.")
     labelled = tuple(name for name in dataset.attributes if name not in dataset.measured)
     dataset = replace(dataset, attributes=labelled)  # what boxsift measured needs no checking
-    if not any(path.is_file() for path in dataset.paths()):
+    if not has_images(dataset):
         from boxsift.analyses.auditing.labels_only import check_labels_only
 
         found = check_labels_only(dataset, wanted, extract, detections, seed)
@@ -62,27 +68,44 @@ def run_audit(
 
     album, found = Album(dataset), {}
     backbone, device = options.get("backbone"), options.get("device")
+
+    def boxes() -> Checked:
+        from boxsift.analyses.auditing.boxes import check_boxes
+
+        return check_boxes(album, predictions=detections, options=options, seed=seed)
+
+    def time_of_day() -> Checked:
+        from boxsift.analyses.auditing.time_of_day import check_time_of_day
+
+        return check_time_of_day(album, backbone=backbone, device=device, seed=seed)
+
+    def attributes() -> Checked:
+        from boxsift.analyses.auditing.attributes import check_attributes
+
+        return check_attributes(album, skip=flagged, backbone=backbone, device=device, seed=seed)
+
+    inputs = cache(lambda: (_contents(album), weights_key(backbone or DEFAULT_BACKBONE), seed))
+
+    def once(check: Callable[[], Checked], *deciding: object) -> Checked:
+        return remembered(storage.digest(check.__name__, *inputs(), *deciding), Checked, check)
+
     # The checks that read the user's own files come first, so that a bad file is found early.
     if "scene" in wanted:
         from boxsift.analyses.auditing.scene import check_scene
 
-        found["scene"] = check_scene(album, extract)
-    if "boxes" in wanted:
-        from boxsift.analyses.auditing.boxes import check_boxes
-
-        found["boxes"] = check_boxes(album, predictions=detections, options=options, seed=seed)
+        found["scene"] = check_scene(album.dataset, extract)
+    if "boxes" in wanted and detections:
+        found["boxes"] = boxes()
+    elif "boxes" in wanted:
+        trainer = trainer_named(options.get("trainer")).key_on(album.dataset)
+        found["boxes"] = once(boxes, trainer, options.get("size"))
     if "duplicates" in wanted:
         found["duplicates"] = check_duplicates(album, limits, backbone=backbone, device=device)
     if "time-of-day" in wanted:
-        from boxsift.analyses.auditing.time_of_day import check_time_of_day
-
-        found["time-of-day"] = check_time_of_day(album, backbone=backbone, device=device, seed=seed)
+        found["time-of-day"] = once(time_of_day)
     if "attributes" in wanted:
-        from boxsift.analyses.auditing.attributes import check_attributes
-
-        found["attributes"] = check_attributes(
-            album, skip=_flagged(found.values()), backbone=backbone, device=device, seed=seed
-        )
+        flagged = _flagged(found.values())
+        found["attributes"] = once(attributes, sorted(flagged))
     digests = dict(zip(album.dataset.images["image"], album.keys, strict=True))
     in_order = {name: found[name] for name in wanted}
     return Audit(len(dataset), in_order, album.dataset.problems, digests)
@@ -125,6 +148,16 @@ def _file(
     if not (found := Path(path).expanduser()).exists():
         raise BoxsiftError(f"{option}: there is no file {str(path)!r}.")
     return found
+
+
+def _contents(album: Album) -> str:
+    """A digest of all that a check can see of the dataset, and of the code."""
+    dataset = album.dataset
+    boxes = (table for table in (dataset.boxes, dataset.mended) if table is not None)
+    return storage.digest(
+        album.keys, dataset.images.write_json(), *(table.hash_rows().to_numpy() for table in boxes),
+        dataset.classes, dataset.attributes, dataset.label_map, storage.code_digest("**/*.py"),
+    )  # fmt: skip
 
 
 def _flagged(checks: Iterable[Checked]) -> set[tuple[str, str]]:

@@ -1,36 +1,41 @@
 """`split`: parts or folds that share no group, each with its share of everything."""
 
-import math
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from boxsift.analyses.arguments import check_seed, require_between
+from boxsift.analyses.arguments import check_export, check_seed
+from boxsift.analyses.splitting.grouping import has_images, seen_groups
+from boxsift.analyses.splitting.ratios import shares, wanted_parts
 from boxsift.analyses.splitting.results import Leak, Part, Split
 from boxsift.analyses.splitting.tallies import Tallies
 from boxsift.analyses.splitting.writing import write_split
-from boxsift.dataset.model import Dataset, Problem
+from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
-from boxsift.errors import BoxsiftError, TooLittleError
-from boxsift.experiments.album import Album
+from boxsift.errors import TooLittleError
 from boxsift.files import atomic_folder
 from boxsift.formats.loading import ReadOptions, load
-from boxsift.formats.splits import SPLITS
 from boxsift.formats.writers.exporting import check_format, own_format
+from boxsift.formats.writers.job import PART
 from boxsift.formats.writers.screening import with_images_present, with_known_sizes
 from boxsift.sampling.partition import partition
 
-USUAL_RATIOS, MOST_FOLDS = "80/20", 100
 _FAR_OFF = 0.2  # of the share that a part should have
-_IS_TEST = pl.col("split").eq_missing("test")
 _RESPLIT = "To split it too, give --resplit-test."
+
+
+class _Roles(NamedTuple):
+    """For each image."""
+
+    is_free: NDArray[np.bool_]  # to be split
+    is_guarded: NDArray[np.bool_]  # in a test split that stays, so its group is not trained on
+    is_listed: NDArray[np.bool_]  # it meets `where`
 
 
 def split(
@@ -59,27 +64,23 @@ def split(
 
     >>> split("bdd100k", folds=5).dataset(fold=2)  # doctest: +SKIP
     """
-    wanted = _wanted(ratios, folds)
+    wanted = wanted_parts(ratios, folds)
     check_seed(seed)
-    if to is not None and out is None:
-        raise BoxsiftError(f"--to {to} needs a folder to write to: give --out DIR.")
+    check_export(to, out)
     to = to and check_format(to)
     options: dict[str, Any] = dict(reading)
     named, where = options.pop("split", None), options.pop("where", None)
     whole = load(data, **options)
 
     def divide(dataset: Dataset) -> Split:
+        is_listed, is_test = _is_in(dataset, load(dataset, where=where)), ~dataset.outside_test
+        is_named = _is_in(dataset, load(whole, split=named)) if named else ~is_test
+        may_move = is_named | (is_test & resplit_test)
+        roles = _Roles(may_move & is_listed, is_test & ~may_move, is_listed)
         # Test images that the options leave out still keep their groups out of training.
-        is_listed = pl.col("image_id").is_in(
-            load(dataset, where=where).images["image_id"].implode()
-        )
-        is_named = pl.col("image_id").is_in(load(whole, split=named).images["image_id"].implode())
-        is_free = (is_named if named else ~_IS_TEST) | (_IS_TEST & resplit_test)
-        dataset = dataset.filter(is_free & is_listed | _IS_TEST)
-        marks = dataset.images.select(
-            free=is_free & is_listed, guarded=_IS_TEST & ~is_free, listed=is_listed
-        )
-        return _divide(dataset, marks, wanted, folds, pixels, seed)
+        counts = roles.is_free | is_test
+        roles = _Roles(*(marks[counts] for marks in roles))
+        return _divide(dataset.filter(pl.Series(counts)), roles, wanted, folds, pixels, seed)
 
     if out is None:
         return divide(whole)
@@ -92,15 +93,15 @@ def split(
 
 
 def _divide(
-    dataset: Dataset, marks: pl.DataFrame, wanted: dict[str, float], folds: int | None,
+    dataset: Dataset, roles: _Roles, wanted: dict[str, float], folds: int | None,
     pixels: bool, seed: int,
 ) -> Split:  # fmt: skip
-    free, guarded, listed = (column.to_numpy() for column in marks)
+    free, guarded, listed = roles
     if not free.any():
         cause = f"holds only a test split. {_RESPLIT}" if guarded.any() else "has no images."
         raise TooLittleError(f"Nothing to split: with these options, {dataset.root} {cause}")
-    has_pixels = pixels and any(path.is_file() for path in dataset.paths())
-    groups, problems = _seen_groups(dataset) if has_pixels else (dataset.group_codes(), ())
+    has_pixels = pixels and has_images(dataset)
+    groups, unread = seen_groups(dataset) if has_pixels else (dataset.group_codes(), [])
     is_tied = free & np.isin(groups, groups[guarded])
     is_dealt, is_kept = free & ~is_tied, guarded & listed
     notes = []
@@ -109,10 +110,15 @@ def _divide(
             f"The images {'are absent' if pixels else 'were not read'}, so only named groups were "
             "kept together: copies and frames of one video may be on two sides."
         )
+    elif _is_mostly_unnamed_video(dataset, groups):
+        notes.append(
+            "Most images are frames or copies that only their pixels tie together. A camera that "
+            "moves can still be on two sides: name its clips with --group or --name-pattern."
+        )
     if is_kept.any():
         notes.append(f"The test split stays as it was. {_RESPLIT}")
         if "test" in wanted:
-            wanted = _shares({name: wanted[name] for name in wanted if name != "test"})
+            wanted = shares({name: wanted[name] for name in wanted if name != "test"})
     if is_tied.any():
         notes.append(
             f"Left out: {counted(int(is_tied.sum()), 'image')} from groups that are also in the "
@@ -150,27 +156,23 @@ def _divide(
         parts=parts,
         balance=tallies.balance(dealt, names),
         left_out=dataset.images["image"].filter(is_tied).to_list(),
-        before=_leak(dataset.images["split"], groups),
+        before=_leak(dataset, groups),
         folds=folds,
         grouped_by_pixels=has_pixels,
         notes=tuple(notes),
-        problems=problems or dataset.problems,
+        problems=(*dataset.problems, *unread),
         source=source,
         part_of=part_of,
     )
 
 
-def _seen_groups(dataset: Dataset) -> tuple[NDArray[np.int64], tuple[Problem, ...]]:
-    """The album's groups. An image that cannot be read goes with the group that it names."""
-    album, named = Album(dataset), dataset.group_codes()
-    is_read = dataset.images["image_id"].is_in(album.dataset.images["image_id"].implode())
-    joined = np.arange(named.max() + 1) + album.groups.max() + 1
-    joined[named[is_read.to_numpy()]] = album.groups
-    unread = [
-        Problem(each.file, each.message.replace("left out", "split by its named group alone", 1))
-        for each in album.dataset.problems[len(dataset.problems) :]
-    ]
-    return joined[named], (*dataset.problems, *unread)
+def _is_in(dataset: Dataset, subset: Dataset) -> NDArray[np.bool_]:
+    return dataset.images["image_id"].is_in(subset.images["image_id"].implode()).to_numpy()
+
+
+def _is_mostly_unnamed_video(dataset: Dataset, groups: NDArray[np.int64]) -> bool:
+    named = dataset.group_codes()
+    return bool((np.bincount(groups)[groups] > 2 * np.bincount(named)[named]).mean() > 0.5)
 
 
 def _part(dataset: Dataset, groups: NDArray[np.int64], which: pl.Series) -> Part:
@@ -179,8 +181,8 @@ def _part(dataset: Dataset, groups: NDArray[np.int64], which: pl.Series) -> Part
     return Part(len(ids), len(np.unique(groups[which.to_numpy()])), int(boxes), None, None)
 
 
-def _leak(split: pl.Series, groups: NDArray[np.int64]) -> Leak:
-    table = pl.DataFrame({"split": split.fill_null("train"), "group": groups})
+def _leak(dataset: Dataset, groups: NDArray[np.int64]) -> Leak:
+    table = dataset.images.select(PART, group=groups)
     is_trained = pl.col("split") == "train"
     counts = table.select(
         groups=pl.col("group").filter(pl.col("split").n_unique().over("group") > 1).n_unique(),
@@ -188,48 +190,3 @@ def _leak(split: pl.Series, groups: NDArray[np.int64]) -> Leak:
         held_out=(~is_trained).sum(),
     )
     return Leak(*counts.row(0))
-
-
-def _wanted(ratios: str | Sequence[float] | None, folds: int | None) -> dict[str, float]:
-    """Each part's name and share."""
-    if folds is not None:
-        if ratios is not None:
-            raise BoxsiftError("Give --ratios or --folds, not both.")
-        require_between("folds", folds, 2, MOST_FOLDS)
-        return {f"fold{number + 1}": 1 / folds for number in range(folds)}
-    ratios = USUAL_RATIOS if ratios is None else ratios
-    try:
-        numbers = [float(each) for each in (_words(ratios) if isinstance(ratios, str) else ratios)]
-    except (TypeError, ValueError):
-        numbers = []
-    parts = {name: n for name, n in zip(SPLITS, numbers, strict=False) if n}
-    total = sum(numbers)
-    # 4/1 and 8/1/1 are ratios too, but 80/30 is a slip.
-    adds_up = any(math.isclose(total, whole, rel_tol=0.011) for whole in (1, 100)) or (
-        total <= 10 and all(number.is_integer() for number in numbers)
-    )
-    if (
-        len(numbers) > 3
-        or len(parts) < 2
-        or "train" not in parts
-        or min(numbers) < 0
-        or not adds_up
-    ):
-        raise BoxsiftError(
-            f"--ratios {ratios}: give train/val or train/val/test, adding up to 100, such as "
-            "80/20 or 70/20/10."
-        )
-    return _shares(parts)
-
-
-def _words(ratios: str) -> list[str]:
-    """`80/20`, `80:20`, `80%, 20%` or `0,8/0,2`."""
-    text = ratios.replace("%", "").strip()
-    if re.search(r"[/:;-]", text):
-        return re.split(r"[/:;-]", text.replace(",", "."))
-    return text.replace(",", " ").split()
-
-
-def _shares(parts: dict[str, float]) -> dict[str, float]:
-    """Rounded, so that 70/20/10 and 0.7/0.2/0.1 give the same split."""
-    return {name: float(f"{number / sum(parts.values()):.12g}") for name, number in parts.items()}

@@ -10,12 +10,15 @@ from boxsift.analyses.result import Result
 from boxsift.cli.options import Images, Overwrite
 
 _FORMATS = "coco, yolo, voc, bdd, hf or parquet (the dataset's own, or else coco)."
-_ACCEPT = "Accept the open findings of this kind or rule, and open no page. May be repeated."
+_ACCEPT = (
+    "Accept the open leaks, duplicates, relabels, boxes or all, and open no page. A rule that "
+    "guesses counts only if it is named itself. May be repeated."
+)
 
 
 def review(
     folder: Annotated[Path, Argument(metavar="DIR", help="The folder of an audit or a study.")],
-    accept: Annotated[list[str] | None, Option(metavar="KIND", help=_ACCEPT)] = None,
+    accept: Annotated[list[str] | None, Option(metavar="KIND,...", help=_ACCEPT)] = None,
     export: Annotated[
         Path | None,
         Option("--export", "--out", metavar="OUT", help="Write a cleaned copy, and open no page."),

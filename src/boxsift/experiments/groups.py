@@ -1,6 +1,7 @@
 """Which images must stay on one side of any split, from all that is known of them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,12 +13,15 @@ from boxsift.dataset.model import Dataset
 from boxsift.experiments.answers import remembered
 from boxsift.experiments.pictures import Pictures
 from boxsift.experiments.places import SAME_MOMENT, SAME_SPOT, Places, Reach, Rows
+from boxsift.experiments.strays import VIDEO, stray_pairs
 from boxsift.statistics.components import components, pairs_of_equals
 from boxsift.vision.copies.links import COPY_CORRELATION, SAME_VIEW, Links
 
+CODE = ("experiments/groups.py", "experiments/places.py", "experiments/strays.py")
 STRETCHES = 20  # a scene that would leave nothing to split is cut into this share of the images
 _COPY_CHANGE = 1.2  # between thumbnails
 _MOST_COPIES = 8  # more pictures than this that pass for copies are a video
+_SAMPLED_LINKS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,13 +69,20 @@ class Ties:
     def pixels(self) -> Rows:
         return self.pictures.rows[self.links.pairs]
 
+    @cached_property
     def scenes(self) -> NDArray[np.int64]:
         """A number for each row, equal for those that any chain of ties joins."""
-        return self._joined(self.identical, self.blank, self.pixels, self.place)
+        ties = self.identical, self.blank, self.pixels, self.place
+        scenes = self._joined(*ties)
+        is_in_video = np.bincount(scenes[self.pictures.rows])[scenes] >= VIDEO
+        is_stray = ~is_in_video & (np.bincount(self.stated)[self.stated] == 1)
+        if is_stray.any() and is_in_video.mean() > 0.5 and self._links_are_mostly_frames():
+            return self._joined(*ties, stray_pairs(scenes, is_stray, self.pictures))
+        return scenes
 
     def groups(self) -> NDArray[np.int64]:
         """The scenes, except that one which takes up much of the dataset is cut into stretches."""
-        scenes, count = self.scenes(), len(self.stated)
+        scenes, count = self.scenes, len(self.stated)
         is_cut = np.bincount(scenes)[scenes] > largest_scene(count)
         if not is_cut.any():
             return scenes
@@ -92,7 +103,7 @@ class Ties:
         filmed = self._joined(self.identical, self.pixels)
         is_small = np.bincount(filmed)[filmed] <= largest_scene(count)
         join(self.pixels[is_small[self.pixels[:, 0]]], np.inf)
-        copies = self._copies(~is_small)
+        copies = self._copies(self.links.take(~is_small[self.pixels[:, 0]]))
         burst = components(count, copies)
         join(copies[np.bincount(burst)[burst[copies[:, 0]]] <= _MOST_COPIES], np.inf)
 
@@ -114,12 +125,18 @@ class Ties:
         pairs = np.c_[timed[:-1], timed[1:]][np.diff(scenes[timed]) == 0]
         return pairs[np.argsort(np.diff(when[pairs]).ravel(), kind="stable")]
 
-    def _copies(self, is_wanted: NDArray[np.bool_]) -> Rows:
-        """The pairs of `pixels` between whose thumbnails nothing moved."""
+    def _links_are_mostly_frames(self) -> bool:
+        """And not copies, as in a dataset that was enlarged by altering its pictures."""
+        count = len(self.links.pairs)
+        some = self.links.take(np.arange(0, count, count // _SAMPLED_LINKS + 1))
+        return 2 * len(self._copies(some)) < len(some.pairs)
+
+    def _copies(self, links: Links) -> Rows:
+        """The rows of those links between whose thumbnails nothing moved."""
         from boxsift.vision.copies.change import change
 
-        links, thumbnails = self.links, self.pictures.thumbnails
-        links = links.take(is_wanted[self.pixels[:, 0]] & (links.correlation >= COPY_CORRELATION))
+        thumbnails = self.pictures.thumbnails
+        links = links.take(links.correlation >= COPY_CORRELATION)
         changes = [
             change(thumbnails[one], thumbnails[other], pose)
             for (one, other), pose in zip(links.pairs, links.poses, strict=True)
@@ -140,7 +157,7 @@ def group_numbers(dataset: Dataset, pictures: Pictures) -> NDArray[np.int64]:
     key = storage.digest(
         "groups", pictures.key, pictures.of_row, dataset.group_codes(),
         Places(dataset.images).points, _when(dataset.images), _by_name(dataset.images),
-        storage.code_digest("experiments/groups.py", "experiments/places.py"),
+        storage.code_digest(*CODE),
     )  # fmt: skip
     numbers = remembered(key, list[int], lambda: Ties.of(dataset, pictures).groups().tolist())
     return np.array(numbers, np.int64)

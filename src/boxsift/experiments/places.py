@@ -1,6 +1,5 @@
 """Which images were taken near each other in both space and time."""
 
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +20,13 @@ class Reach(NamedTuple):
 SAME_SPOT, SAME_MOMENT = Reach(1.0, 86_400.0), Reach(1000.0, 10.0)  # the domain thesis, Table 5
 
 
+def in_space(degrees: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Metres from the Earth's centre, for rows of latitude and longitude. No edge needs care."""
+    north, east = np.radians(degrees).T
+    unit = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
+    return _EARTH_METRES * np.stack(unit, axis=1)
+
+
 class Places:
     """`rows` are the images that have both a time and a place."""
 
@@ -29,12 +35,12 @@ class Places:
         if {"time", "latitude", "longitude"} <= set(images.columns) and (
             images.schema["time"] == pl.Datetime and images.schema["latitude"].is_numeric()
         ):
-            north, east = np.radians(images.select("latitude", "longitude").cast(pl.Float64)).T
-            axes = [np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
+            degrees = images.select("latitude", "longitude").cast(pl.Float64).to_numpy()
             seconds = images["time"].dt.epoch("ms").cast(float).to_numpy() / 1000
-            self.points = np.c_[_EARTH_METRES * np.array(axes).T, seconds]
-            self.points[(north == 0) & (east == 0)] = np.nan  # what a receiver without a fix says
-        self.rows = np.flatnonzero(np.isfinite(self.points).all(1))
+            self.points = np.c_[in_space(degrees), seconds]
+            self.points[(degrees == 0).all(1)] = np.nan  # what a receiver without a fix says
+        self._is_known = np.isfinite(self.points).all(1)
+        self.rows = np.flatnonzero(self._is_known)
         self._trees: dict[Reach, Any] = {}
 
     def apart(self, first: Rows | int, second: Rows | int) -> tuple[NDArray, NDArray]:
@@ -72,20 +78,14 @@ class Places:
         return pairs[self.within(pairs[:, 0], pairs[:, 1], reach) & (pairs[:, 0] != pairs[:, 1])]
 
     def crowded(self, rows: Rows, metres: float, images: float) -> NDArray[np.bool_]:
-        """For every image, whether it is one of `rows` and that many of them share its spot."""
+        """For every image, whether that many of `rows` share its spot."""
         is_crowded, rows = np.zeros(len(self.points), bool), rows[self._is_known[rows]]
         if len(rows) >= max(images, 1):
-            spots, spot, counts = np.unique(
-                self.points[rows, :3], axis=0, return_inverse=True, return_counts=True
-            )
-            most = int(np.clip(images, 2, 64))
-            near = _tree(spots).query(spots, most, distance_upper_bound=max(metres, _TINY))[1]
-            is_crowded[rows] = (np.append(counts, 0)[near].sum(1) >= images)[spot]
+            spots, counts = np.unique(self.points[rows, :3], axis=0, return_counts=True)
+            most, bound = int(np.clip(images, 2, 64)), max(metres, _TINY)
+            near = _tree(spots).query(self.points[self.rows, :3], most, distance_upper_bound=bound)
+            is_crowded[self.rows] = np.append(counts, 0)[near[1]].sum(1) >= images
         return is_crowded
-
-    @cached_property
-    def _is_known(self) -> NDArray[np.bool_]:
-        return np.isfinite(self.points).all(1)
 
     def within(self, first: Rows | int, second: Rows | int, reach: Reach) -> NDArray[np.bool_]:
         metres, seconds = self.apart(first, second)

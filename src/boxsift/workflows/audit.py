@@ -11,13 +11,13 @@ from boxsift.analyses.auditing.findings import KINDS
 from boxsift.analyses.auditing.results import CHECKS, NOUNS, Audit
 from boxsift.analyses.cleaning.stored import (
     claim_audit_folder,
-    command_line,
     read_audit,
     store_audit,
     with_states,
 )
 from boxsift.analyses.result import Table
 from boxsift.analyses.saving import default_folder, save_page
+from boxsift.analyses.suggesting import command_line
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
@@ -50,9 +50,11 @@ class Audited(Audit):
     def tables(self) -> list[Table]:
         lines = [f"Report: {self.report}"] if self.report else []
         if self.folder and self.findings:
-            near = self.folder.is_relative_to(Path.cwd())
-            folder = self.folder.relative_to(Path.cwd()) if near else self.folder
-            lines.append(f"Accept or reject each finding: {command_line('review', folder)}")
+            lines.append(f"Accept or reject each finding: {command_line('review', self.folder)}")
+            if kinds := [kind for kind in ("leaks", "duplicates") if self.standing(kind)]:
+                words = "--accept", ",".join(kinds), "--export", "DIR"
+                mend = command_line("review", self.folder, *words)
+                lines.append(f"Or write a copy without the {' and '.join(kinds)}: {mend}")
         if self.unstored:
             lines.append(f"Nothing was stored for review; give --out DIR. {self.unstored}")
         tables = [*super().tables(), *([Table("Next", [], [], "\n".join(lines))] if lines else [])]

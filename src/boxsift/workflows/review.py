@@ -2,7 +2,7 @@
 
 import sys
 import webbrowser
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,8 +13,8 @@ from typing import Any
 
 from boxsift.analyses.cleaning.exporting import CleanedCopy
 from boxsift.analyses.cleaning.session import OpenAudit
-from boxsift.analyses.cleaning.stored import command_line
 from boxsift.analyses.result import Result, Table
+from boxsift.analyses.suggesting import command_line
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
@@ -29,6 +29,7 @@ class Review(Result):
     decisions: dict[str, dict[str, int]]
     export: CleanedCopy | None = field(repr=False)
     _opened: OpenAudit = field(repr=False)
+    _left_open: str = field(default="", repr=False)  # what `accept` passed over
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -44,12 +45,23 @@ class Review(Result):
             for kind, counts in self.decisions.items()
             if any(counts.values())
         ]
-        hint = (
-            f"Write a cleaned copy: {command_line('review', self._opened.folder, '--export')} OUT"
-        )
-        note = "The audit found nothing." if not rows else "" if self.export else hint
+        note = self._left_open if rows else "The audit found nothing."
         table = Table("Decisions", ["kind", "open", "accepted", "rejected"], rows, note)
-        return [table, *(self.export.tables() if self.export else ())]
+        steps = (
+            [Table("Next", [], [], "\n".join(self._next_steps()))] if rows or self.export else []
+        )
+        return [table, *(self.export.tables() if self.export else ()), *steps]
+
+    def _next_steps(self) -> Iterator[str]:
+        folder = self._opened.folder
+        if any(counts["open"] for counts in self.decisions.values()):
+            yield f"Look at the open findings: {command_line('review', folder)}"
+        if not self.export:
+            yield f"Write a cleaned copy: {command_line('review', folder, '--export', 'OUT')}"
+            return
+        out = self.export.out
+        yield f"Split it anew: {command_line('split', out, '--ratios', '80/20', '--out', 'DIR')}"
+        yield f"Shrink it: {command_line('pick', out, '--budget', '25%', '--out', 'DIR')}"
 
 
 def review(
@@ -67,8 +79,9 @@ def review(
     """Show the findings of the audit in `folder` in a local page, until interrupted.
 
     With `accept` or `export` there is no page. `accept` names kinds or rules whose open findings
-    are all accepted. `export` is a folder for a cleaned copy, in the format `to` (by default the
-    dataset's own), with `changes.csv`. `data` says where the dataset is, if it has moved.
+    are accepted; a rule that guesses, as a detector's do, counts only if it is named itself.
+    `export` is a folder for a cleaned copy, in the format `to` (by default the dataset's own), with
+    `changes.csv`. `data` says where the dataset is, if it has moved.
 
     >>> review("boxsift-traffic", accept="leaks", export="traffic-clean")  # doctest: +SKIP
     """
@@ -78,15 +91,15 @@ def review(
     place = Path(folder).expanduser().absolute()
     place = place.parent if place.is_file() else place
     opened = OpenAudit(place, None if data is None else Path(data).expanduser())
-    written = None
+    written, left_open = None, ""
     if accept is not None:
-        opened.accept_all([accept] if isinstance(accept, str) else accept)
+        left_open = opened.accept_all([accept] if isinstance(accept, str) else accept)
     if export is not None:
         out = Path(export).expanduser()
         written = opened.export(out, to=to, images=images, overwrite=overwrite)
     if accept is None and export is None:
         opened = _show(opened, port, browser)
-    return Review(opened.tally(), written, opened)
+    return Review(opened.tally(), written, opened, left_open)
 
 
 def _show(opened: OpenAudit, port: int, browser: bool) -> OpenAudit:

@@ -115,6 +115,31 @@ def test_a_fixed_camera_is_not_one_duplicate(album_of, film):
     assert found(album, vectors=[[1, 0]] * 25) == [("altered copy", [5, 24])]
 
 
+@pytest.mark.parametrize("repeat", ["copies", "still frames"])
+def test_a_second_audit_of_a_thinned_video_finds_nothing(album_of, film, repeat):
+    """Twelve pictures of one view are a fixed camera, but the eight that differ are not."""
+    frames = film(1, 8)
+    frames += map(ImageOps.mirror if repeat == "copies" else spoilt, film(1, 4))
+    limits = {} if repeat == "copies" else {"copy_change": 0}
+    album = album_of(frames, group=["camera"] * 12)
+    spare = {row for _, rows in found(album, vectors=[[1, 0]] * 12, **limits) for row in rows[1:]}
+    left = Album(album.dataset.filter(~pl.col("image_id").is_in(spare)))
+    assert found(left, vectors=[[1, 0]] * len(left), **limits) == []
+
+
+def test_a_box_that_left_is_a_move_as_much_as_one_that_came(album_of, film):
+    frames = [*film(1, 11), spoilt(film(1, 1)[0])]
+    boxes = [(0, 5, 5, 50, 50), (0, 100, 100, 150, 150), (11, 5, 5, 50, 50)]
+    options = {"vectors": [[1, 0]] * 12, "copy_change": 0}
+    assert found(album_of(frames, boxes[::2]), **options) == [("near duplicate", [0, 11])]
+    assert found(album_of(frames, boxes), **options) == []
+
+
+def test_an_image_without_a_split_leaks_as_one_of_train(album_of, photo):
+    album = album_of([photo(0), photo(0), photo(1)], split=[None, "val", None])
+    assert found(album, Leak) == [("identical file", [1, 0])]
+
+
 def test_objects_too_small_to_see_are_told_apart_by_their_boxes(album_of, photo):
     frames, boxes = [photo(0, (960, 640)) for _ in range(12)], []
     for place, frame in enumerate(frames):

@@ -115,7 +115,7 @@ def test_writers_do_not_lose_each_others_decisions(tmp_path):
 
 
 def test_a_spreadsheet_runs_nothing_in_the_list_of_changes(tmp_path):
-    names = ["=1+1", " +2", "-3", "@SUM(4)", "\t5", 'a,"b"\n車']
+    names = ["=1+1", " +2", "-3", "@SUM(4)", "\t5", "'=1", 'a,"b"\n車']
     write_changes(tmp_path / "c.csv", [Change(name, "note", old=name) for name in names], {})
     with (tmp_path / "c.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))

@@ -52,7 +52,7 @@ def findings():
         Duplicate(images=(image(0), image(1)), **said("identical file")),
         Relabel(image=image(4), attribute="weather", old="clear", new="foggy", **said("look")),
         Relabel(image=image(7), attribute="weather", old=MARKUP, new=None, **said(MARKUP, 0.5)),
-        WrongBox(image=image(5), fault="misplaced", **moved, **said("likely misplaced")),
+        WrongBox(image=image(5), fault="misplaced", **moved, **said("maybe misplaced")),
     ]
 
 

@@ -1,5 +1,7 @@
 import json
+import shlex
 import shutil
+import sys
 
 import pytest
 
@@ -63,6 +65,29 @@ def test_a_gate_keeps_the_findings_of_the_checks_that_it_leaves_out(made):
     assert (tally["boxes"]["open"], tally["leaks"]["open"]) == (1, 1)
 
 
+@pytest.mark.parametrize("name", ["it's =1+1", "-x", "[red]$(a) & b"])
+def test_the_suggested_commands_run_as_they_are_printed(made, command, name, monkeypatch):
+    monkeypatch.setattr("boxsift.analyses.suggesting._quoted", shlex.quote)
+    shown = command("audit", made.root, "--checks", "leaks", f"--out={name}")[1]
+    for step in ("Or write a copy", "Split it anew"):
+        line = next(line for line in shown.splitlines() if line.startswith(step))
+        words = shlex.split(line.partition(": boxsift ")[2])
+        code, shown, _ = command(*words[:-1], f"{step} {name}")
+        assert code == 0
+    assert len(boxsift.load(f"Split it anew {name}")) == 10
+
+
+def test_asking_again_runs_no_check_until_a_label_changes(made, monkeypatch):
+    first = boxsift.audit(made.root)
+    with monkeypatch.context() as patch:
+        for name in ("boxes", "attributes", "time_of_day"):
+            patch.setitem(sys.modules, f"boxsift.analyses.auditing.{name}", None)
+        assert boxsift.audit(made.root).to_dict() == first.to_dict()
+    labels = made.root / "labels/det_20/det_val.json"
+    labels.write_text(labels.read_text().replace('"x2": 59', '"x2": 400', 1))
+    assert [each.rule for each in boxsift.audit(made.root).boxes] == ["over the edge"]
+
+
 def test_images_alone(made):
     found = boxsift.audit(made.root / "images")
     assert len(found.duplicates) == 2 and not found.was_checked("boxes")
@@ -98,7 +123,8 @@ def test_advice_leaves_out_what_was_rejected(made):
         "Mend 1 leak between the splits before trusting a score: another split holds a copy or a "
         "close relative of 1 val image.",
         "Review 1 set of duplicates: keeping one image of each would remove 1 of 12 images.",
-        "Look at 2 doubtful labels and 1 doubtful box, the most confident first.",
+        "Look at 2 doubtful labels and 1 doubtful box, the most confident first. Often the check "
+        "is wrong and not the label, so accept none unseen.",
     ]
     OpenAudit(made.folder).decide([Verdict(number, "rejected") for number in (0, 1, 2, 4)])
     assert made.store(made.findings).advice() == [

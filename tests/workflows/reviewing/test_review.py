@@ -8,9 +8,13 @@ import pytest
 
 import boxsift
 from boxsift import BoxsiftError
+from boxsift.analyses.auditing.duplicates import Thresholds, check_with
+from boxsift.analyses.auditing.results import Audit
 from boxsift.analyses.cleaning.ledger import Verdict
 from boxsift.analyses.cleaning.session import OpenAudit
 from boxsift.analyses.cleaning.stored import store_audit
+
+EVERYTHING = "all, maybe misplaced"
 
 
 def contents(folder):
@@ -20,7 +24,7 @@ def contents(folder):
 @pytest.mark.parametrize("to", [None, "coco", "yolo", "voc", "hf", "parquet"])
 def test_an_export_reads_back_with_every_change(made, to):
     before = contents(made.root)
-    written = boxsift.review(made.folder, accept="all", export="clean", to=to).export
+    written = boxsift.review(made.folder, accept=EVERYTHING, export="clean", to=to).export
     assert contents(made.root) == before
 
     again = boxsift.load("clean")
@@ -45,6 +49,26 @@ def test_a_rule_can_be_accepted_without_overruling_anyone(made):
     assert found.decisions["duplicates"]["accepted"] == 1 and len(found.dataset) == 11
     with pytest.raises(BoxsiftError, match="no kind or rule 'leeks'"):
         boxsift.review(made.folder, accept="leeks")
+
+
+@pytest.mark.parametrize("kind", ["all", "boxes"])
+def test_a_detectors_guess_is_accepted_only_by_the_name_of_its_rule(made, kind):
+    found = boxsift.review(made.folder, accept=kind)
+    assert found.decisions["boxes"] == {"open": 1, "accepted": 0, "rejected": 0}
+    assert 'often wrong: 1 of "maybe misplaced"' in found.tables()[0].note
+    found = boxsift.review(made.folder, accept=[kind, "maybe misplaced"])
+    assert found.decisions["boxes"]["accepted"] == 1 and not found.tables()[0].note
+
+
+def test_two_clips_of_one_camera_are_mended_into_one_split(album_of, film, photo, tmp_path):
+    splits = ["train", "train", "val", "train", "val", "val"] + ["train"] * 10 + ["val"] * 5
+    groups = [*"aaabbb"] + [None] * 15
+    album = album_of([*film(0, 6), *map(photo, range(1, 16))], split=splits, group=groups)
+    checks = {"duplicates": check_with(album, Thresholds(), None)}
+    assert len(checks["duplicates"].findings) == 2
+    store_audit(Audit(len(album), checks), album.dataset, tmp_path / "audit")
+    cleaned = boxsift.review(tmp_path / "audit", accept="leaks").dataset
+    assert cleaned.images["split"][:6].n_unique() == 1
 
 
 def test_decisions_on_findings_that_are_gone_wait_for_them(made):
@@ -85,7 +109,7 @@ def test_a_dataset_that_changed_needs_a_new_audit(made, what):
 def test_a_dataset_made_in_python_is_reviewed_as_it_was(made):
     part = made.dataset.filter(pl.col("image") != made.image(3))
     store_audit(made.audit(made.findings), part, made.folder)
-    written = boxsift.review(made.folder, accept="all", export="clean").export
+    written = boxsift.review(made.folder, accept=EVERYTHING, export="clean").export
     assert (written.format, written.images, len(written.changes)) == ("bdd", 10, 5)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from boxsift.analyses.auditing import held_out
-from boxsift.analyses.auditing.findings import AnyFinding, Checked, Relabel
+from boxsift.analyses.auditing.findings import BY_CLASSIFIER, AnyFinding, Checked, Relabel
 from boxsift.analyses.auditing.vocabulary import is_no_answer, times_of_day
 from boxsift.analyses.conditions import MOST_NUMBERS, conditions
 from boxsift.dataset.problems import counted
@@ -75,7 +75,7 @@ def _check(
             continue
         findings.append(
             Relabel(
-                rule="pixels contradict the label",
+                rule=BY_CLASSIFIER,
                 reason=f"It is labelled '{old}', but looks like '{new}' to a classifier that never "
                 f"saw it or its group ({min(seen.chance[row], 0.99):.0%} likely).",
                 confidence=float(seen.chance[row]),

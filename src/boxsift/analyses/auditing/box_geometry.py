@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from boxsift.analyses.auditing.findings import WrongBox, Xyxy
+from boxsift.analyses.auditing.findings import TWO_CLASSES, WrongBox, Xyxy
 from boxsift.analyses.auditing.overlaps import overlaps
 from boxsift.boxes import Truth
 from boxsift.dataset.building import CORNERS
@@ -67,8 +67,10 @@ def needless_boxes(dataset: Dataset, truth: Truth) -> dict[int, WrongBox]:
     images: pl.Series = dataset.images["image"]
 
     def remove(box: int, rule: str, reason: str, confidence: float) -> None:
+        if box in findings:
+            return
         name = dataset.classes[truth.label[box]]
-        finding = WrongBox(
+        findings[box] = WrongBox(
             rule=rule,
             reason=f"This {name} box {reason}.",
             confidence=confidence,
@@ -79,7 +81,6 @@ def needless_boxes(dataset: Dataset, truth: Truth) -> dict[int, WrongBox]:
             new=None,
             new_class=None,
         )
-        findings.setdefault(box, finding)
 
     thinnest = (truth.xyxy[:, 2:] - truth.xyxy[:, :2]).min(axis=1)
     for box in np.flatnonzero((thinnest < _SLIVER - 1e-3) & ~truth.ignore).tolist():
@@ -101,5 +102,5 @@ def needless_boxes(dataset: Dataset, truth: Truth) -> dict[int, WrongBox]:
             remove(int(objects[later]), "repeated box", f"repeats another {overlap}", sureness)
         elif shared[tuple(kind)] < max(_HABIT, _HABIT_SHARE * counts[kind].min()):
             reason = f"lies on a {dataset.classes[labels.label[earlier]]} box {overlap}"
-            remove(int(objects[later]), "one box in two classes", reason, 0.5)
+            remove(int(objects[later]), TWO_CLASSES, reason, 0.5)
     return findings

@@ -10,9 +10,10 @@ from boxsift.analyses.alignment import Aligned, align
 from boxsift.analyses.auditing import held_out
 from boxsift.analyses.auditing.box_geometry import corners, mended_boxes, needless_boxes
 from boxsift.analyses.auditing.box_ranking import FAULTS, Ranking, rank_boxes
-from boxsift.analyses.auditing.findings import AnyFinding, Checked, WrongBox
+from boxsift.analyses.auditing.findings import ABSENT, AnyFinding, Checked, WrongBox
 from boxsift.analyses.subsets.scoring import first_of, room_for
 from boxsift.boxes import Detections, Truth
+from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
 from boxsift.experiments.album import Album
 from boxsift.experiments.lab import Lab, LabOptions
@@ -27,7 +28,7 @@ _GEOMETRY, _PREDICTIONS = "box geometry", "boxes against predictions"
 
 
 def check_boxes(
-    album: Album,
+    data: Album | Dataset,
     *,
     predictions: Path | None = None,
     options: LabOptions | None = None,
@@ -36,9 +37,10 @@ def check_boxes(
 ) -> Checked:
     """Without `predictions`, a probe trains for each fold. `least_chance=0` lists every suspect.
 
-    A file of predictions that does not fit the dataset is an error.
+    `data` is a dataset if its images are absent. A file of predictions that does not fit the
+    dataset is an error.
     """
-    dataset = album.dataset
+    dataset = data.dataset if isinstance(data, Album) else data
     truth = Truth.from_table(dataset.scoring_boxes())
     plain: list[AnyFinding] = [*mended_boxes(dataset), *needless_boxes(dataset, truth).values()]
     if truth.ignore.all() and not plain:
@@ -52,7 +54,9 @@ def check_boxes(
     if predictions is not None:
         aligned = align(read_detections(Path(predictions)), dataset, dataset)
         source = "; ".join([Path(predictions).name, *(each.message for each in aligned.problems)])
-    elif (found := out_of_fold(album, options or {}, seed)) is not None:
+    elif not isinstance(data, Album):
+        return checked | Checked(skipped={_PREDICTIONS: f"{ABSENT}; give --predictions"})
+    elif (found := out_of_fold(data, options or {}, seed)) is not None:
         aligned = Aligned(dataset, truth, found, [])
         source = "detectors that never saw the image or its group"
     else:
@@ -64,7 +68,7 @@ def check_boxes(
 
 def out_of_fold(album: Album, options: LabOptions, seed: int) -> Detections | None:
     """Detections in every image. None if there is too little to train on."""
-    trainable, boxes = held_out.may_train(album.dataset), album.dataset.scoring_boxes()
+    trainable, boxes = album.dataset.outside_test, album.dataset.scoring_boxes()
     rows = boxes.filter(~boxes["ignore"])["row"].to_numpy()
     rows = rows[trainable[rows]]
     sizes = len(np.unique(rows)), len(rows), len(np.unique(album.groups[rows]))
@@ -90,7 +94,7 @@ def check_against(aligned: Aligned, source: str, seed: int, least_chance: float)
     kept[list(needless_boxes(dataset, truth))] = False
     if (truth := truth.take(kept)).ignore.all():
         return Checked(skipped={_PREDICTIONS: "the images that they cover have no boxes"})
-    trainable = held_out.may_train(dataset)
+    trainable = dataset.outside_test
     ranking = rank_boxes(truth, aligned.detections, len(dataset.classes), trainable, seed)
     names = dataset.images["image"].to_list()
     findings: list[AnyFinding] = []
@@ -124,15 +128,15 @@ def _finding(
     old, old_class = (
         (None, None) if label < 0 else (corners(truth.xyxy[label]), classes[truth.label[label]])
     )
-    sees = f"A detector sees a {new_class} (score {found.score[detection]:.2f})"
-    reason = {
-        "missing": f"{sees} where there is no such box.",
-        "misplaced": f"{sees} that this box fits badly.",
-        "wrong class": f"{sees} in this {old_class} box.",
+    where = {
+        "missing": "where there is no such box",
+        "misplaced": "in a box that differs from this one",
+        "wrong class": f"in this '{old_class}' box",
     }[fault]
     return WrongBox(
-        rule=f"likely {fault}",
-        reason=reason,
+        rule=f"maybe {fault}",
+        reason=f"A detector sees '{new_class}' (score {found.score[detection]:.2f}) {where}. "
+        "The mistake may be its own.",
         confidence=float(ranking.chance[at]),
         image=images[found.image[detection]],
         fault=fault,

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from boxsift.analyses.auditing.footage import Footage
@@ -17,6 +16,7 @@ from boxsift.analyses.auditing.keeping import (
 )
 from boxsift.analyses.auditing.similarity import Similarity
 from boxsift.analyses.auditing.thresholds import Thresholds
+from boxsift.analyses.auditing.vocabulary import NIGHT, times_of_day
 from boxsift.experiments.places import Places, Reach, Rows
 from boxsift.statistics.components import members
 from boxsift.statistics.neighbours import close_pairs
@@ -28,6 +28,8 @@ _NIGHT_GREY = 50  # the mean grey level below which an image is taken for night
 
 
 class Rules:
+    """Once they are applied, `is_fixed` marks the rows that are of a fixed camera or a video."""
+
     def __init__(
         self, footage: Footage, places: Places, similarity: Similarity | None, limits: Thresholds
     ) -> None:
@@ -40,34 +42,66 @@ class Rules:
             SPOT: Reach(limits.same_spot_metres, limits.same_spot_seconds),
             RIDE: Reach(limits.ride_metres, limits.ride_seconds),
         }
-        crowded = places.crowded(
-            footage.pictures.rows, limits.same_spot_metres, limits.fixed_camera_images
-        )
-        self.is_fixed = footage.is_filmed | crowded[footage.pictures.rows][footage.pictures.of_row]
+        self._is_filmed = self.is_fixed = np.ones(len(footage.album), bool)
 
     def apply(self, order: Sequence[int]) -> Removals:
-        """`order` lists the rows to look at, those most worth keeping first."""
-        footage, rows = self._footage, np.array(order)
+        """`order` lists the rows to look at, those most worth keeping first.
+
+        A fixed camera is known by the frames that are kept, so that the rules would say the same
+        of the cleaned dataset.
+        """
+        rows = np.array(order)
+        self._find_fixed_cameras(rows)
+        while True:
+            removals, was_fixed = self._settle(rows), self.is_fixed
+            self._find_fixed_cameras(rows[~np.isin(rows, list(removals))])
+            if (self.is_fixed == was_fixed)[rows].all():
+                return removals
+
+    def _find_fixed_cameras(self, kept: Rows) -> None:
+        """They only ever get fewer, so that `apply` ends."""
+        limits = self._limits
+        is_crowded = self._places.crowded(kept, limits.same_spot_metres, limits.fixed_camera_images)
+        self._is_filmed = self._is_filmed & self._footage.filmed_among(kept)
+        self.is_fixed = self.is_fixed & (self._is_filmed | is_crowded)
+
+    def _settle(self, rows: Rows) -> Removals:
         # Links join pictures, and any one of a picture's rows may be the one that is left.
-        row_of = np.full(len(footage.pictures), -1)
-        row_of[footage.pictures.of_row[rows]] = rows
-        linked = row_of[footage.links.pairs]
+        linked = self._row_of_pictures(rows)[self._footage.links.pairs]
 
         def search(removals: Removals) -> Rows:
-            if not self._similarity:
-                return linked[:0]
-            kept = rows[~np.isin(rows, list(removals)) & ~footage.is_blank[rows]]
-            least = self._similarity.threshold(self._limits.similarity)
-            # A fixed camera's frames are all alike, and its links already pair the closest.
-            kept = kept[~footage.is_filmed[kept]]
-            pairs = kept[close_pairs(self._similarity.vectors[kept], least, _MOST_NEIGHBOURS)[0]]
-            footage.align(pairs.tolist())
-            return pairs
+            return self._alike_pairs(rows[~np.isin(rows, list(removals))])
 
         neighbours = Neighbours(np.r_[linked[(linked >= 0).all(1)], search({})])
         return settle_until_stable(
-            lambda: settle(order, neighbours, self._judge, self._in_reach), neighbours, search
+            lambda: settle(rows.tolist(), neighbours, self._judge, self._in_reach),
+            neighbours,
+            search,
         )
+
+    def _alike_pairs(self, kept: Rows) -> Rows:
+        """Pairs of `kept` that the rules on looks may fire on, besides those that are linked."""
+        footage, similarity = self._footage, self._similarity
+        if not similarity:
+            return np.zeros((0, 2), np.int64)
+        kept = kept[~footage.is_blank[kept]]
+        stills, least = kept[~self._is_filmed[kept]], similarity.threshold(self._limits.similarity)
+        pairs = stills[close_pairs(similarity.vectors[stills], least, _MOST_NEIGHBOURS)[0]]
+        # A fixed camera's frames are all alike, and its links pair the closest. A frame that has
+        # lost a partner has room for another.
+        row_of, links = self._row_of_pictures(kept[self._is_filmed[kept]]), footage.links.pairs
+        bereft = np.unique(links[(row_of[links] >= 0) & (row_of[links[:, ::-1]] < 0)])
+        if len(bereft):
+            frames = footage.pictures.matcher.index.pairs(bereft, np.flatnonzero(row_of >= 0))
+            pairs = np.r_[pairs, row_of[frames]]
+        footage.align(pairs.tolist())
+        return pairs
+
+    def _row_of_pictures(self, rows: Rows) -> Rows:
+        """For each picture the one of `rows` that holds it, or -1."""
+        row_of = np.full(len(self._footage.pictures), -1)
+        row_of[self._footage.pictures.of_row[rows]] = rows
+        return row_of
 
     def _in_reach(self, row: int) -> Iterable[int]:
         yield from self._places.around(row, self._reaches[MOMENT]).tolist()
@@ -114,16 +148,12 @@ class Rules:
         is_fixed = self.is_fixed[pair].any()
         if is_alike or is_fixed:
             footage.align([pair])
-        # Embeddings put dark or empty frames close together, so the pixels must agree as well.
-        view = footage.view(row, keeper) if is_alike or is_fixed else None
-        if is_fixed and not (
-            view
-            and not len(footage.new_objects(row, keeper, view.pose))
-            and footage.change(row, keeper, view.pose) <= limits.frame_change
-        ):
+        if is_fixed and not footage.nothing_moved(keeper, row):
             return None
+        # Embeddings put dark or empty frames close together, so the pixels must agree as well.
+        view = footage.view(row, keeper) if is_alike else None
         figures = f"cosine {cosine:.3f}"
-        if is_alike and view and view.view >= limits.same_view:
+        if view and view.view >= limits.same_view:
             return Evidence(ALIKE, figures, 0.78 * min(cosine, 1))
         night = " at night" if is_night else ""
         return Evidence(RIDE_ALIKE, figures + night, 0.5 * cosine) if is_alike_in_ride else None
@@ -133,8 +163,6 @@ class Rules:
         """By any attribute that says so, or by the pixels."""
         dataset, pictures = self._footage.album.dataset, self._footage.pictures
         is_dark = pictures.thumbnails.mean((1, 2))[pictures.of_row] < _NIGHT_GREY
-        for name in dataset.attributes:
-            if dataset.images.schema[name] == pl.String:
-                says_night = dataset.images[name].str.to_lowercase() == "night"
-                is_dark |= says_night.fill_null(False).to_numpy()
+        for labels in times_of_day(dataset):
+            is_dark |= labels.meanings == NIGHT
         return is_dark

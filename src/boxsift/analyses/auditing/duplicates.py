@@ -13,17 +13,18 @@ from boxsift.analyses.auditing.similarity import Similarity
 from boxsift.analyses.auditing.thresholds import Thresholds
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
+from boxsift.experiments import groups
 from boxsift.experiments.album import Album
 from boxsift.experiments.answers import remembered
-from boxsift.experiments.groups import Ties
 from boxsift.experiments.places import Places, Reach
 
 __all__ = ["Thresholds", "check_duplicates", "check_with"]
 
-_MODULES = "copies dependent duplicates findings footage keeping leaks similarity"
+_MODULES = "copies dependent duplicates findings footage keeping leaks similarity vocabulary"
 _CODE = (
     *(f"analyses/auditing/{name}.py" for name in _MODULES.split()),
-    *("experiments/groups.py", "experiments/places.py", "statistics/neighbours.py"),
+    *groups.CODE,
+    "statistics/neighbours.py",
 )
 _LOOKS, _PLACE = "similar images", "images close in time and place"
 _RIDE_LOOKS, _RIDE_PLACE = "similar images of a ride", "close images of a ride"
@@ -92,7 +93,7 @@ def _check(album: Album, limits: Thresholds, similarity: Similarity | None) -> C
             Reach(limits.same_moment_metres, limits.same_moment_seconds),
             Reach(limits.same_spot_metres, limits.same_spot_seconds),
         )
-        ties = Ties.of(dataset, album.pictures, limits.same_view, reaches)
+        ties = groups.Ties.of(dataset, album.pictures, limits.same_view, reaches)
         checked.findings.extend(shared_clips(dataset, ties, original, keeper))
     return checked
 
@@ -121,15 +122,15 @@ def _coverage(
     album: Album, places: Places, splits: Splits, similarity: Similarity | None, fixed: int
 ) -> Checked:
     """Which rules can run, on what."""
-    groups = album.dataset.group_codes()
-    is_in_ride = np.bincount(groups)[groups] > 1
+    rides = album.dataset.group_codes()
+    is_in_ride = np.bincount(rides)[rides] > 1
     no_place = "no image has a time, a latitude and a longitude; --attributes can add them"
     no_ride = "no two images share a ride, clip or group; --group or --attributes can name them"
     checks = {
         "copies": (len(album), ""),
         _PLACE: (len(places.rows), no_place),
         _RIDE_PLACE: (is_in_ride[places.rows].sum(), no_ride if len(places.rows) else no_place),
-        "leaks": ((splits.number > 0).sum() * (splits.count > 1), "it has fewer than two splits"),
+        "leaks": (len(album) * (splits.count > 1), "it has fewer than two splits"),
     }
     if similarity:
         checks |= {_LOOKS: (len(album), ""), _RIDE_LOOKS: (is_in_ride.sum(), no_ride)}

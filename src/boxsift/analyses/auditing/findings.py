@@ -10,6 +10,8 @@ import msgspec
 
 Xyxy = tuple[float, float, float, float]
 BoxFault = Literal["empty", "repeated", "out of frame", "missing", "misplaced", "wrong class"]
+ABSENT = "the images are absent"  # why a check could not run
+TWO_CLASSES, BY_CLASSIFIER = "one box in two classes", "pixels contradict the label"  # rules
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True, tag_field="kind"):
@@ -57,6 +59,14 @@ _KIND_NAMES = {kind: name for name, kind in KINDS.items()}
 
 def kind_of(finding: AnyFinding) -> str:
     return _KIND_NAMES[type(finding)]
+
+
+def is_guess(finding: AnyFinding) -> bool:
+    """Whether its rule is too often wrong for the finding to be accepted unseen."""
+    if isinstance(finding, WrongBox):
+        by_detector = finding.fault in ("missing", "misplaced", "wrong class")
+        return by_detector or finding.rule == TWO_CLASSES
+    return finding.rule == BY_CLASSIFIER or finding.rule.endswith("on the map")
 
 
 def images_of(finding: AnyFinding) -> tuple[str, ...]:

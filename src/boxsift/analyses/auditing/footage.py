@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from boxsift.analyses.auditing.thresholds import Thresholds
 from boxsift.experiments.album import Album
-from boxsift.formats.shapes import overlaps
+from boxsift.formats.shapes import best_overlaps
 from boxsift.statistics.components import components
 from boxsift.vision.copies.change import change
 from boxsift.vision.copies.links import Links
@@ -38,9 +38,15 @@ class Footage:
         self._square = lru_cache(512)(self.pictures.square)
         self.links = self.pictures.links.take(self.pictures.links.view >= thresholds.same_view)
         self._note(self.pictures.links)
-        scene = components(len(self.pictures), self.links.pairs)
-        self.scene = scene[self.pictures.of_row]
-        self.is_filmed = np.bincount(scene)[self.scene] >= thresholds.fixed_camera_images
+        self._scene = components(len(self.pictures), self.links.pairs)[self.pictures.of_row]
+        self._thresholds = thresholds
+        self._is_still: dict[tuple[int, int], bool] = {}
+        self.is_filmed = self.filmed_among(self.pictures.rows)
+
+    def filmed_among(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """For every row, whether so many of `rows` show its view that they are a video."""
+        counts = np.bincount(self._scene[rows], minlength=len(self.pictures))
+        return counts[self._scene] >= self._thresholds.fixed_camera_images
 
     @cached_property
     def is_blank(self) -> NDArray[np.bool_]:
@@ -69,14 +75,32 @@ class Footage:
         side = int(np.clip(resolved // 16 * 16, SIDE, CLOSE_SIDE))
         return change(self._square(first, side), self._square(second, side), pose)
 
+    def nothing_moved(self, one: int, other: int) -> bool:
+        """By the pixels, and by the boxes if both have any. The order of the two plays no part."""
+        one, other = pair = (
+            (one, other) if self._picture[one] < self._picture[other] else (other, one)
+        )
+        if pair not in self._is_still:
+            view = self.view(one, other)
+            self._is_still[pair] = (
+                view is not None
+                and not self._boxes_differ(one, other, view.pose)
+                and self.change(one, other, view.pose) <= self._thresholds.frame_change
+            )
+        return self._is_still[pair]
+
+    def _boxes_differ(self, one: int, other: int, pose: Poses) -> bool:
+        if not len(self._boxes(one)) or not len(self._boxes(other)):
+            return False
+        ways = (one, other, pose), (other, one, np.linalg.inv(pose))
+        return any(len(self.new_objects(*way)) for way in ways)
+
     def new_objects(self, one: int, other: int, pose: Poses) -> NDArray[np.float64]:
         """The size, as a share of its picture, of each box of `one` that `other` does not have."""
         own, others = self._boxes(one), self._boxes(other)
         corners = np.c_[own.reshape(-1, 2), np.ones(2 * len(own))] @ pose[:2].T
         moved = np.sort(corners.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
-        is_new = np.ones(len(own), bool)
-        if len(own) and len(others):
-            is_new = overlaps(moved, others).max(1) < _STAYED_IOU
+        is_new = best_overlaps(moved, others) < _STAYED_IOU
         return np.sqrt(np.abs((own[:, 2:] - own[:, :2]).prod(1)))[is_new] / 2
 
     def _boxes(self, row: int) -> NDArray[np.float64]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from boxsift.dataset.model import Dataset
 from boxsift.experiments.album import Album
 from boxsift.sampling.folds import group_folds
 from boxsift.statistics.contradiction import chance_of_other, separation
@@ -33,15 +32,11 @@ class Opinion(NamedTuple):
     apart: NDArray[np.bool_]
 
 
-def may_train(dataset: Dataset) -> NDArray[np.bool_]:
-    return dataset.images["split"].ne_missing("test").to_numpy()
-
-
 def folds(
     album: Album, usable: NDArray[np.bool_], strata: Rows, count: int, seed: int
 ) -> Iterator[tuple[Rows, Rows]]:
     """Rows to train on and rows to predict. Each usable image is predicted once."""
-    rows, trainable = np.flatnonzero(usable), may_train(album.dataset)[usable]
+    rows, trainable = np.flatnonzero(usable), album.dataset.outside_test[usable]
     random = np.random.default_rng(seed)
     fold = group_folds(album.groups[rows], trainable, strata[rows], count, random)
     for number in np.unique(fold):
@@ -50,7 +45,7 @@ def folds(
 
 def learnable(album: Album, codes: Rows) -> NDArray[np.bool_]:
     """For each value, numbered from 0, whether it has enough images in enough groups."""
-    usable, count = may_train(album.dataset) & (codes >= 0), codes.max() + 1
+    usable, count = album.dataset.outside_test & (codes >= 0), codes.max() + 1
     pairs = np.unique(album.groups[usable] * count + codes[usable])
     images, groups = (np.bincount(c, minlength=count) for c in (codes[usable], pairs % count))
     return (images >= FEWEST_IMAGES) & (groups >= FEWEST_GROUPS)
@@ -63,7 +58,7 @@ def held_out_scores(
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
 
-    seen = vectors[may_train(album.dataset)]
+    seen = vectors[album.dataset.outside_test]
     vectors = (vectors - seen.mean(axis=0)) / (seen.std(axis=0) + 0.1 * seen.std() + 1e-6)
     scores = np.full((len(codes), codes.max() + 1), np.nan)
     for train, unseen in folds(album, codes >= 0, codes, _FOLDS, seed):

@@ -1,6 +1,8 @@
 """Finds rides, clips and scenes that have images in more than one split."""
 
+from collections import Counter
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -11,37 +13,39 @@ from boxsift.dataset.model import Dataset
 from boxsift.experiments.groups import Ties
 from boxsift.experiments.places import Rows
 from boxsift.formats.naming import add_named_groups
+from boxsift.formats.writers.job import PART
 from boxsift.statistics.components import members
+from boxsift.wording import listed
 
 BY_METADATA, BY_NAMES = "shared group (metadata)", "shared clip (file names)"
 BY_PIXELS, BY_PLACE = "shared clip (pixels)", "shared ride (time and place)"
 
 
 class Splits:
-    """An image without a split is in none, and leaks nowhere."""
+    """An image without a split counts as `train`, where every export and experiment puts it."""
 
     def __init__(self, dataset: Dataset) -> None:
-        self._names, self._splits = (dataset.images[name].to_list() for name in ("image", "split"))
-        self.number = dataset.images["split"].rank("dense").fill_null(0).to_numpy()
-        self.count = int(self.number.max())
+        names, splits = dataset.images.select("image", PART)
+        self._names, self._splits = names.to_list(), splits.to_list()
+        self.number = splits.rank("dense").to_numpy() - 1
+        self.count = splits.n_unique()
 
     def crossing(self, labels: NDArray[np.int64]) -> NDArray[np.bool_]:
         """For each label, whether its rows are in several splits."""
-        seen = np.zeros((labels.max() + 1, self.count + 1), bool)
+        seen = np.zeros((labels.max() + 1, self.count), bool)
         seen[labels, self.number] = True
-        return seen[:, 1:].sum(1) > 1
+        return seen.sum(1) > 1
 
     def leak(self, rows: Rows, rule: str, subject: str, confidence: float) -> Iterator[Leak]:
         """A finding, if these rows are in several splits."""
-        placed = rows[self.number[rows] > 0].tolist()
-        splits = tuple(self._splits[row] for row in placed)
-        if len(set(splits)) > 1:
-            *most, last = (f"{splits.count(name):,} in {name}" for name in dict.fromkeys(splits))
+        splits = tuple(self._splits[row] for row in rows)
+        if len(sizes := Counter(splits)) > 1:
+            where = listed([f"{count:,} in {name}" for name, count in sizes.items()])
             yield Leak(
-                images=tuple(self._names[row] for row in placed),
+                images=tuple(self._names[row] for row in rows),
                 splits=splits,
                 rule=rule,
-                reason=f"{subject}: {', '.join(most)} and {last}.",
+                reason=f"{subject}: {where}.",
                 confidence=confidence,
             )
 
@@ -59,9 +63,7 @@ def shared_clips(dataset: Dataset, ties: Ties, original: Rows, keeper: Rows) -> 
         named = pl.Series([None] * len(groups), dtype=pl.String)
     # A pool puts the name of the source before each group.
     is_named = groups.str.ends_with(named).fill_null(False).to_numpy()
-    for rows in (
-        each for each, crosses in zip(members(stated), is_crossing, strict=True) if crosses
-    ):
+    for rows in compress(members(stated), is_crossing):
         if len(set(original[rows])) == 1:
             continue
         name = groups[int(rows[0])]
@@ -72,7 +74,7 @@ def shared_clips(dataset: Dataset, ties: Ties, original: Rows, keeper: Rows) -> 
         else:
             yield from splits.leak(rows, BY_METADATA, f"The group {name} is split", 1.0)
 
-    scenes, stretches = ties.scenes(), ties.groups()
+    scenes, stretches = ties.scenes, ties.groups()
 
     def has_news(pairs: Rows) -> NDArray[np.bool_]:
         """For each scene, whether one of these pairs is a leak that is not reported yet."""

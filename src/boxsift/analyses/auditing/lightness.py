@@ -1,8 +1,6 @@
 """How light each image is, and where a dataset's days end and its nights begin."""
 
-import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +8,12 @@ from numpy.typing import NDArray
 
 from boxsift import storage
 from boxsift.experiments.album import Album
+from boxsift.experiments.images import for_each_chunk
 from boxsift.experiments.vectors import per_image
 from boxsift.statistics.contradiction import separation
 
 _FORMAT = 1  # raise it when the same pixels would give other figures
 _SIDE = 40
-_BATCH = 64
 _LEVELS = np.arange(256) / 255
 _LINEAR = np.where(_LEVELS > 0.04045, ((_LEVELS + 0.055) / 1.055) ** 2.4, _LEVELS / 12.92)
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
@@ -40,14 +38,11 @@ def mean_lightness(pixels: NDArray[np.uint8]) -> float:
 
 
 def lightness(album: Album) -> NDArray[np.float32]:
-    def measure(rows: Sequence[int]) -> NDArray[np.float32]:
-        return np.array([mean_lightness(album.read(r, (_SIDE, _SIDE))) for r in rows], np.float32)
+    def measure(row: int) -> np.float32:
+        return np.float32(mean_lightness(album.read(row, (_SIDE, _SIDE))))
 
     def compute(rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            yield from pool.map(
-                measure, (rows[i : i + _BATCH] for i in range(0, len(rows), _BATCH))
-            )
+        return map(np.array, for_each_chunk(measure, rows))
 
     return per_image("Lightness", storage.digest("lightness", _FORMAT, _SIDE), album.keys, compute)
 

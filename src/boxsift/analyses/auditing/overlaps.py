@@ -1,4 +1,4 @@
-"""Every pair of boxes that touch, within each image."""
+"""The pairs of boxes that touch, within each image."""
 
 from typing import Any, NamedTuple
 
@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from boxsift.boxes import Boxes
 from boxsift.vision.geometry import area, box_at, compiled, intersection
+
+MOST_PARTNERS = 64  # of one box, those with the greatest IoU; so a pile of boxes fits in memory
 
 
 class Overlaps(NamedTuple):
@@ -36,20 +38,26 @@ def greatest(index: NDArray[np.int64], values: NDArray[Any], count: int) -> NDAr
 
 @compiled
 def _touching(first: Any, second: Any, starts: Any, ends: Any) -> Any:
-    count = 0
+    counts = np.zeros(len(first), np.int64)
     for i in range(len(first)):
         for j in range(starts[i], ends[i]):
-            count += intersection(box_at(first, i), box_at(second, j)) > 0
-    pairs, shares = np.empty((2, count), np.int64), np.empty((2, count), np.float32)
-    at = 0
+            counts[i] += intersection(box_at(first, i), box_at(second, j)) > 0
+            if counts[i] == MOST_PARTNERS:
+                break
+    pairs, shares = np.empty((2, counts.sum()), np.int64), np.empty((2, counts.sum()), np.float32)
+    end = 0
     for i in range(len(first)):
-        a = box_at(first, i)
+        a, start, end = box_at(first, i), end, end + counts[i]
+        at, is_full = start, False  # once it is full, `at` is the worst pair so far
         for j in range(starts[i], ends[i]):
             b = box_at(second, j)
             shared = intersection(a, b)
-            if shared > 0:
-                pairs[0, at], pairs[1, at] = i, j
-                shares[0, at] = shared / (area(a) + area(b) - shared)
-                shares[1, at] = shared / area(a)
-                at += 1
+            if shared <= 0:
+                continue
+            iou = np.float32(shared / (area(a) + area(b) - shared))
+            if is_full and iou <= shares[0, at]:
+                continue
+            pairs[0, at], pairs[1, at], shares[0, at], shares[1, at] = i, j, iou, shared / area(a)
+            is_full = is_full or at + 1 == end
+            at = start + shares[0, start:end].argmin() if is_full else at + 1
     return pairs, shares

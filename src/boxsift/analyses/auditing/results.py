@@ -18,6 +18,7 @@ from boxsift.analyses.auditing.findings import (
     Relabel,
     WrongBox,
     images_of,
+    is_guess,
     kind_of,
 )
 from boxsift.analyses.result import Result, Table
@@ -120,6 +121,8 @@ class Audit(Result):
         ]
         if doubts:
             advice.append(f"Look at {' and '.join(doubts)}, the most confident first.")
+            if any(map(is_guess, self.standing("relabels") + self.standing("boxes"))):
+                advice[-1] += " Often the check is wrong and not the label, so accept none unseen."
         return advice
 
     def to_dict(self) -> dict[str, Any]:

@@ -11,13 +11,7 @@ from numpy.typing import NDArray
 
 from boxsift.analyses.auditing import vocabulary
 from boxsift.analyses.auditing.findings import AnyFinding, Checked, Relabel
-from boxsift.analyses.auditing.street_map import (
-    FAST_ROADS,
-    MAIN_ROADS,
-    StreetMap,
-    check_extract,
-    in_space,
-)
+from boxsift.analyses.auditing.street_map import FAST_ROADS, MAIN_ROADS, StreetMap, check_extract
 from boxsift.analyses.auditing.vocabulary import (
     CITY,
     GAS_STATION,
@@ -30,7 +24,7 @@ from boxsift.analyses.auditing.vocabulary import (
 )
 from boxsift.dataset.model import ROUTE, ROUTE_SECONDS, Dataset
 from boxsift.dataset.problems import counted
-from boxsift.experiments.album import Album
+from boxsift.experiments.places import in_space
 from boxsift.progress import progress
 
 STREET_REACH, AMENITY_REACH = 20, 200  # metres
@@ -55,9 +49,8 @@ class Surroundings(NamedTuple):
     is_tracked: bool
 
 
-def check_scene(album: Album, osm: Path | None) -> Checked:
+def check_scene(dataset: Dataset, osm: Path | None) -> Checked:
     """Check each attribute that holds scenes. An extract that cannot be read is an error."""
-    dataset = album.dataset
     if osm is not None:
         check_extract(osm := Path(osm).expanduser())
     if not (attributes := vocabulary.scenes(dataset)):

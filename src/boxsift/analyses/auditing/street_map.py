@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxsift.errors import BoxsiftError
+from boxsift.experiments.places import in_space
 
 Points = NDArray[np.float64]
 
@@ -17,16 +18,8 @@ MAIN_ROADS = ("primary", "secondary", "tertiary")
 STREETS = (*FAST_ROADS, *MAIN_ROADS, "residential", "living_street", "unclassified", "service")
 FUEL, PARKING = ("fuel", "charging_station"), ("parking", "parking_space", "parking_entrance")
 _TUNNELS = ("yes", "avalanche_protector")
-_EARTH_RADIUS = 6_371_000  # metres
 _PIECE = 20  # metres; longer segments are cut, so that their middles find them
 _CELL = 0.2  # degrees; what starts more than a cell from every image is not kept
-
-
-def in_space(degrees: NDArray[np.floating]) -> Points:
-    """Metres from the Earth's centre, for rows of latitude and longitude. No edge needs care."""
-    north, east = np.radians(degrees).T
-    unit = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
-    return _EARTH_RADIUS * np.stack(unit, axis=1)
 
 
 class Lines:
@@ -85,10 +78,8 @@ class StreetMap:
         for thing, nodes in _things(path):
             for line in _located(nodes, cells):
                 tags = thing.tags
-                if (
-                    thing.is_way()
-                    and (kind := tags.get("highway", "").removesuffix("_link")) in STREETS
-                ):
+                kind = tags.get("highway", "").removesuffix("_link")
+                if thing.is_way() and kind in STREETS:
                     lines["street"].append(line)
                     kinds.append(kind)
                     tunnels.append(tags.get("tunnel") in _TUNNELS)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -61,13 +62,13 @@ class _ImageEdit:
     ) -> None:
         self._image_id, self._drops_extra = image_id, drops_extra
         self._limits = np.array([side or np.inf for side in size_wh] * 2)
-        self._classes = [row["class"] for row in rows]
+        self._classes = np.array([row["class"] for row in rows], object)
         self._xyxy = np.array([_corners(row) for row in rows]).reshape(-1, 4)
-        self._rows: dict[int, dict[str, Any]] = dict(enumerate(rows))
+        self._rows, self._is_left = rows, np.ones(len(rows), bool)
         self._added: list[dict[str, Any]] = []
 
     def boxes(self) -> list[dict[str, Any]]:
-        return [*self._rows.values(), *self._added]
+        return [*compress(self._rows, self._is_left), *self._added]
 
     def apply(self, finding: WrongBox, choice: str | None) -> list[tuple[str, str, str]]:
         """What changed, with the box before and after."""
@@ -86,7 +87,8 @@ class _ImageEdit:
         if finding.new is None:
             if finding.fault == "repeated" and not self._has_twin(same[-1]):
                 return []
-            return [("box removed", _text(self._rows.pop(same[-1])), "")]
+            self._is_left[same[-1]] = False
+            return [("box removed", _text(self._rows[same[-1]]), "")]
         row, changes = self._rows[same[0]], []
         before = _text(row)
         is_moved = np.abs(self._xyxy[same[0]] - finding.new).max() > _ROUNDING
@@ -102,8 +104,8 @@ class _ImageEdit:
 
     def _find(self, xyxy: Xyxy, name: str | None) -> list[int]:
         distances = np.abs(self._xyxy - xyxy).max(axis=1, initial=0)
-        near = [n for n in self._rows if distances[n] <= _ROUNDING and self._classes[n] == name]
-        return [number for number in near if distances[number] == distances[near].min()]
+        is_near = (distances <= _ROUNDING) & (self._classes == name) & self._is_left
+        return np.flatnonzero(is_near & (distances == distances[is_near].min(initial=1))).tolist()
 
     def _place(self, row: dict[str, Any], xyxy: Xyxy) -> bool:
         x1, y1, x2, y2 = inside = np.clip(xyxy, 0, self._limits).tolist()
@@ -113,9 +115,8 @@ class _ImageEdit:
         return True
 
     def _has_twin(self, number: int) -> bool:
-        others = [other for other in self._rows if other != number]
-        ious = overlaps(self._xyxy[[number]], self._xyxy[others])
-        return bool((ious >= SAME_OBJECT).any())
+        ious = overlaps(self._xyxy[[number]], self._xyxy[self._is_left])
+        return bool((ious >= SAME_OBJECT).sum() > 1)  # one is the box itself
 
 
 def _corners(row: dict[str, Any]) -> list[float]:

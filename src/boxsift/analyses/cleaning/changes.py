@@ -31,6 +31,6 @@ def write_changes(path: Path, changes: Iterable[Change], exported_as: Mapping[st
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet runs no formula that follows an apostrophe."""
-    is_active = cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r", "\n"))
+    """A spreadsheet runs no formula that follows an apostrophe. Dropping one undoes this."""
+    is_active = cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(tuple("\t\r\n'"))
     return f"'{cell}" if is_active else cell

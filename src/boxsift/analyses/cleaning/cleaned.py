@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from boxsift.analyses.auditing.findings import Duplicate, Relabel, WrongBox
 from boxsift.analyses.cleaning.boxes import with_boxes_mended
@@ -27,29 +29,35 @@ class Cleaned:
     notes: list[str]
 
 
-def clean(dataset: Dataset, decisions: Sequence[Decision]) -> Cleaned:
+def clean(
+    dataset: Dataset, decisions: Sequence[Decision], groups: NDArray[np.int64] | None = None
+) -> Cleaned:
     """Carry out the accepted decisions. Nothing is written, and `dataset` stays as it is.
 
     Pass the open ones too: an image that moves to another split takes along its undecided copies.
+    So it does its group, which `groups` numbers; by default they are the dataset's own.
 
     >>> clean(dataset, [Decision("accepted", leak) for leak in found.leaks]).dataset
     """
     accepted = [decision for decision in decisions if decision.state == "accepted"]
-    settled = _with_images_settled(dataset, decisions)
+    groups = dataset.group_codes() if groups is None else groups
+    settled = _with_images_settled(dataset, decisions, groups)
     result, labels = relabelled(settled.dataset, accepted)
     result, boxes = with_boxes_mended(result, accepted)
     notes = [*_notes(dataset, result, accepted), *settled.notes]
     return Cleaned(result, [*settled.changes, *labels, *boxes], settled.unmended, notes)
 
 
-def _with_images_settled(dataset: Dataset, decisions: Sequence[Decision]) -> Cleaned:
+def _with_images_settled(
+    dataset: Dataset, decisions: Sequence[Decision], groups: NDArray[np.int64]
+) -> Cleaned:
     """Duplicates go first, since that already ends many leaks."""
     images, splits = dataset.images, _splits(dataset)
     alike = [d for d in decisions if d.state == "accepted" and isinstance(d.finding, Duplicate)]
     copies = copies_to_remove(alike, splits)
-    groups = images.drop_nulls("group").group_by("group", maintain_order=True).agg("image")["image"]
+    together = images.group_by(pl.Series("#", groups), maintain_order=True).agg("image")["image"]
     remaining = {image: split for image, split in splits.items() if image not in copies}
-    mending = mend_leaks(decisions, remaining, groups.to_list())
+    mending = mend_leaks(decisions, remaining, together.filter(together.list.len() > 1).to_list())
 
     # Where a leak takes the copy that was to stay, one that is already in the right split stays.
     heirs: dict[str, str] = {}

@@ -48,7 +48,8 @@ def mend_leaks(
     if mending.unmended:
         mending.notes.append(
             f"{counted(mending.unmended, 'accepted leak')} could not be mended without emptying a "
-            "split. Add images from other clips or places, and audit again."
+            "split. Add images from other clips or places, or let `boxsift split` cut one long "
+            "recording by time."
         )
     return mending
 

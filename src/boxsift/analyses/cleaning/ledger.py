@@ -147,9 +147,8 @@ def _read(path: Path) -> tuple[list[Decision], int]:
         if not text.strip():
             continue
         try:
-            if (
-                version := msgspec.json.decode(text, type=_Version).format_version
-            ) > FORMAT_VERSION:
+            version = msgspec.json.decode(text, type=_Version).format_version
+            if version > FORMAT_VERSION:
                 raise BoxsiftError(
                     f"{path}, line {number}, has format version {version}, and this boxsift reads "
                     f"up to {FORMAT_VERSION}. Upgrade boxsift."

@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import get_args
 
-from boxsift.analyses.auditing.findings import KINDS, Duplicate, Leak, Relabel, kind_of
+from boxsift import limits
+from boxsift.analyses.auditing.findings import KINDS, Duplicate, Leak, Relabel, is_guess, kind_of
 from boxsift.analyses.auditing.results import merged
 from boxsift.analyses.cleaning.cleaned import Cleaned, clean
 from boxsift.analyses.cleaning.decisions import State
@@ -13,11 +14,11 @@ from boxsift.analyses.cleaning.exporting import CleanedCopy, write_cleaned
 from boxsift.analyses.cleaning.labels import takes_any_text, values_of
 from boxsift.analyses.cleaning.ledger import Ledger, Verdict, revision_of
 from boxsift.analyses.cleaning.stored import AUDIT_FILE, audited_dataset, read_audit
+from boxsift.analyses.splitting.grouping import has_images, seen_groups
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.files import contains
-
-LONGEST_VALUE = 200
+from boxsift.wording import listed
 
 
 class OpenAudit:
@@ -55,18 +56,22 @@ class OpenAudit:
 
     def decide(self, verdicts: Sequence[Verdict]) -> list[Verdict]:
         """Save them all or, if one makes no sense, none. Gives those that nobody got to first."""
+        longest = limits.TYPED_VALUE.most
         for number, state, choice, _ in verdicts:
             if not 0 <= number < len(self.findings):
                 raise BoxsiftError(f"There is no finding {number}.")
             if choice is None:
                 continue
-            is_text = self.takes_any_text(number) and 0 < len(choice.strip()) <= LONGEST_VALUE
+            is_text = self.takes_any_text(number) and 0 < len(choice.strip()) <= longest
             if state != "accepted" or not (is_text or choice in self.choices(number)):
-                raise BoxsiftError(f"{choice[:LONGEST_VALUE]!r} is no choice for that finding.")
+                raise BoxsiftError(f"{choice[:longest]!r} is no choice for that finding.")
         return self.ledger.record(verdicts)
 
-    def accept_all(self, names: Collection[str]) -> None:
-        """Accept the open findings of these kinds or rules."""
+    def accept_all(self, names: Collection[str]) -> str:
+        """Accept the open findings of these kinds or rules, but guesses only by their rule's name.
+
+        Gives a note on the guesses that were left open, if there are any.
+        """
         rules = {finding.rule.lower() for finding in self.findings}
         wanted = set()
         for name in (name.strip().lower() for name in names):
@@ -77,12 +82,20 @@ class OpenAudit:
                     f"{', '.join(['all', *KINDS, *sorted(rules)])}."
                 )
             wanted |= parts
-        self.decide(
-            [
-                Verdict(number, "accepted")
-                for number, finding in enumerate(self.findings)
-                if wanted & {"all", kind_of(finding), finding.rule.lower()}
-            ]
+        verdicts, guesses = [], Counter[str]()
+        for number, finding in enumerate(self.findings):
+            is_of_kind = not wanted.isdisjoint(("all", kind_of(finding)))
+            if finding.rule.lower() in wanted or (is_of_kind and not is_guess(finding)):
+                verdicts.append(Verdict(number, "accepted"))
+            elif is_of_kind and self.ledger.decisions[number].state == "open":
+                guesses[finding.rule] += 1
+        self.decide(verdicts)
+        if not guesses:
+            return ""
+        rules_left = listed([f'{count:,} of "{rule}"' for rule, count in guesses.items()], 10)
+        return (
+            f"Left open, since these rules guess and are often wrong: {rules_left}. Look at them "
+            "in the page, or name a rule with --accept to take all of its guesses."
         )
 
     def tally(self) -> dict[str, dict[str, int]]:
@@ -93,7 +106,11 @@ class OpenAudit:
         return {kind: {state: counts[kind, state] for state in states} for kind in KINDS}
 
     def cleaned(self) -> Cleaned:
-        return clean(self.dataset, self.ledger.refresh()[1])
+        decisions = self.ledger.refresh()[1]
+        mends = any(d.state == "accepted" and isinstance(d.finding, Leak) for d in decisions)
+        # Two clips of one camera may each be a leak, and must not be mended into different splits.
+        groups = seen_groups(self.dataset)[0] if mends and has_images(self.dataset) else None
+        return clean(self.dataset, decisions, groups)
 
     def export(self, out: Path, *, to: str | None, images: bool, overwrite: bool) -> CleanedCopy:
         if contains(out, self.folder):

@@ -1,8 +1,6 @@
 """`audit.json`: an audit's findings, and how to find its dataset again and know it unchanged."""
 
 import os
-import shlex
-import subprocess
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
@@ -17,6 +15,7 @@ from boxsift import storage
 from boxsift.analyses.auditing.findings import AnyFinding, Checked, images_of
 from boxsift.analyses.auditing.results import CHECKS, Audit
 from boxsift.analyses.cleaning.ledger import Ledger
+from boxsift.analyses.suggesting import command_line
 from boxsift.dataset.building import CORNERS
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
@@ -156,12 +155,6 @@ def labels_digest(dataset: Dataset) -> str:
     rows = dataset.images["image_id"].search_sorted(dataset.boxes["image_id"])
     numbers = dataset.boxes.select(rows, *CORNERS, "ignore").cast(pl.Float64).to_numpy(order="c")
     return storage.digest(*(msgspec.json.encode(text.to_list()) for text in texts), numbers)
-
-
-def command_line(*words: object) -> str:
-    """A boxsift command that can be pasted into this system's shell."""
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return join(["boxsift", *map(str, words)])
 
 
 def _unchanged(folder: Path, stored: StoredAudit, place: Path) -> Dataset:

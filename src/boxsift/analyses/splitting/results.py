@@ -1,5 +1,6 @@
 """What `split` returns."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,15 @@ import polars as pl
 from boxsift.analyses.result import Result, Table
 from boxsift.analyses.splitting.tallies import Balance
 from boxsift.analyses.stats import problem_tables
+from boxsift.analyses.suggesting import command_line
 from boxsift.dataset.model import Dataset, Problem
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
+from boxsift.experiments.comparison import FEWEST_GROUPS
+from boxsift.wording import listed
 
 GROUPS_TO_BALANCE = 50  # with fewer, a part holds a handful of them, and gaps cannot be avoided
-_ROWS_SHOWN, _PARTS_SHOWN, _NAMES_LISTED = 40, 10, 5
+_ROWS_SHOWN, _PARTS_SHOWN = 40, 10
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Split(Result):
     def summary(self) -> str:
         """What was done, in a sentence or two."""
         sizes = {name: part for name, part in self.parts.items() if part.wanted}
-        into = f"{self.folds} folds" if self.folds else _listed(list(sizes))
+        into = f"{self.folds} folds" if self.folds else listed(list(sizes))
         images = counted(sum(part.images for part in sizes.values()), "image")
         groups = counted(sum(part.groups for part in sizes.values()), "group")
         text = f"{images} in {groups} went into {into}, with no group on two sides."
@@ -95,10 +99,10 @@ class Split(Result):
         scored = [name for name, part in self.parts.items() if part.wanted and name != "train"]
         classes = [each for each in self.balance if each.kind == "class"]
         if untaught := [each.name for each in classes if each.shares.get("train") == 0]:
-            advice.append(f"Add images of {_listed(untaught)}: train has none.")
+            advice.append(f"Add images of {listed(untaught)}: train has none.")
         if rare := [each.name for each in classes if any(not each.shares[n] for n in scored)]:
             advice.append(
-                f"Add images of {_listed(rare)}, from more groups: some held-out part has none "
+                f"Add images of {listed(rare)}, from more groups: some held-out part has none "
                 "to score."
             )
         return advice
@@ -145,12 +149,25 @@ class Split(Result):
             if more := len(self.balance) - len(shown):
                 note += f" These are the widest gaps; --json lists {more:,} more."
             tables.append(Table("Balance", ["", "groups", "all", *names, "gap"], rows, note))
-        written = f"Written to {self.out}." if self.out else "To write it, give --out DIR."
-        tables.append(Table("Notes", [], [], "\n".join([*self.advice(), *self.notes, written])))
-        return tables + problem_tables(self.problems)
+        if notes := [*self.advice(), *self._remarks(), *self.notes]:
+            tables.append(Table("Notes", [], [], "\n".join(notes)))
+        return [*tables, *problem_tables(self.problems), self._next()]
 
+    def _remarks(self) -> Iterator[str]:
+        if self.before.held_out and not self.before.groups and self.grouped_by_pixels:
+            yield "The old split had no group on two sides either. Scores on it will not compare."
+        for name, part in self.parts.items():
+            if name in ("val", "test") and part.wanted and part.groups < FEWEST_GROUPS:
+                yield (
+                    f"{name} has only {counted(part.groups, 'group')}, so its score depends on "
+                    "which they are. --folds scores on every group."
+                )
 
-def _listed(names: list[str]) -> str:
-    if len(names) > _NAMES_LISTED:
-        names = [*names[: _NAMES_LISTED - 1], f"{len(names) - _NAMES_LISTED + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+    def _next(self) -> Table:
+        if not self.out:
+            return Table("Next", [], [], "To write it, give --out DIR.")
+        first = self.out / "fold1" if self.folds else self.out
+        shrink = command_line("pick", first, "--budget", "25%", "--out", "DIR")
+        return Table(
+            f"Written to {self.out}", [], [], f"Train on it as it is, or shrink it: {shrink}"
+        )

@@ -26,7 +26,8 @@ def laid_over(second: Maps, poses: Poses, margin: float) -> tuple[Maps, Maps]:
 
 
 @_compiled
-def _lay(picture: NDArray, pose: NDArray, margin: float, seen: NDArray, shared: NDArray) -> None:
+def lay(picture: NDArray, pose: NDArray, margin: float, seen: NDArray, shared: NDArray) -> None:
+    """`laid_over` for one picture, into `seen` and `shared`."""
     side = len(picture)
     middle, last = (side - 1) / 2, side - 1.001
     for y in range(side):
@@ -46,7 +47,7 @@ def _lay(picture: NDArray, pose: NDArray, margin: float, seen: NDArray, shared: 
 @_compiled
 def _lay_all(maps: NDArray, poses: NDArray, margin: float, seen: NDArray, shared: NDArray) -> None:
     for pair in range(len(maps)):
-        _lay(maps[pair], poses[pair], margin, seen[pair], shared[pair])
+        lay(maps[pair], poses[pair], margin, seen[pair], shared[pair])
 
 
 @_compiled
@@ -57,10 +58,10 @@ def _align(first: NDArray, second: NDArray, poses: NDArray, steps: int, reach: i
     for pair in range(len(first)):
         target, pose = first[pair], poses[pair]
         if reach:
-            _lay(second[pair], pose, 0.0, seen, shared)
+            lay(second[pair], pose, 0.0, seen, shared)
             _shift(target, seen, shared, pose, reach)
         for _ in range(steps):
-            _lay(second[pair], pose, side**2 / 1200 + 0.4, seen, shared)  # rims mislead
+            lay(second[pair], pose, side**2 / 1200 + 0.4, seen, shared)  # rims mislead
             _linearise(target, seen, shared, terms)
             if _step(terms, system, pose, side) < _SETTLED:
                 break

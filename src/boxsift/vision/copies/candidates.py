@@ -70,13 +70,25 @@ class Index:
         lines, places = np.nonzero(is_new & (is_new.cumsum(1) <= _PARTNERS))
         return np.unique(np.sort(np.c_[asking[lines], partners[lines, places]]), axis=0)
 
+    def likeness(self, pairs: Rows) -> NDArray[np.float32]:
+        """The cosine of each pair's fingerprints, in the window and turn that fit best."""
+        best = np.full(len(pairs), -1, np.float32)
+        for some in stretches(len(pairs), _SAMPLE):
+            for whole, part in (pairs[some].T, pairs[some].T[::-1]):
+                best[some] = np.maximum(best[some], self._products(whole, part).max((1, 2)))
+        return best
+
     def poses(self, pairs: Rows) -> Poses:
         """The likeliest pose from the first picture of each pair to the second."""
         lines, poses, scores = np.arange(len(pairs)), [], []
         for whole, part in (pairs.T, pairs.T[::-1]):
-            products = self._turns[part] @ self._windows[whole].swapaxes(1, 2)
+            products = self._products(whole, part)
             turn, window = np.divmod(products.reshape(len(pairs), -1).argmax(1), len(WINDOWS))
             windows = window_poses(self._aspects[whole])[lines, window]
             poses.append(TURNS[turn] @ np.linalg.inv(windows))
             scores.append(products[lines, turn, window])
         return np.where((scores[0] >= scores[1])[:, None, None], poses[0], np.linalg.inv(poses[1]))
+
+    def _products(self, whole: Rows, part: Rows) -> NDArray[np.float32]:
+        """Pairs x turns of `part` x windows of `whole`."""
+        return self._turns[part] @ self._windows[whole].swapaxes(1, 2)

@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from boxsift.vision.copies.aligning import lay
 from boxsift.vision.copies.filters import blur, pooling
 from boxsift.vision.copies.poses import WINDOWS, window_poses
 
@@ -51,31 +52,11 @@ def turn_orders() -> NDArray[np.int64]:
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _edges(tones: NDArray, poses: NDArray, edges: NDArray) -> None:
     side = tones.shape[1]
-    seen, middle = np.empty((side, side), np.float32), (side - 1) / 2
+    seen, shared = np.empty((side, side), np.float32), np.empty((side, side), np.float32)
     for row in range(len(tones)):
-        tone = tones[row]
         for window in range(poses.shape[1]):
-            pose, out = poses[row, window], edges[row, window]
-            for y in range(side):
-                for x in range(side):
-                    u = (
-                        pose[0, 0] * (x - middle)
-                        + pose[0, 1] * (y - middle)
-                        + pose[0, 2] * side / 2
-                    )
-                    v = (
-                        pose[1, 0] * (x - middle)
-                        + pose[1, 1] * (y - middle)
-                        + pose[1, 2] * side / 2
-                    )
-                    u, v = (
-                        min(max(u + middle, 0), side - 1.001),
-                        min(max(v + middle, 0), side - 1.001),
-                    )
-                    i, j = int(v), int(u)
-                    upper = tone[i, j] + (u - j) * (tone[i, j + 1] - tone[i, j])
-                    lower = tone[i + 1, j] + (u - j) * (tone[i + 1, j + 1] - tone[i + 1, j])
-                    seen[y, x] = upper + (v - i) * (lower - upper)
+            lay(tones[row], poses[row, window], 0.0, seen, shared)
+            out = edges[row, window]
             for y in range(1, side - 1):
                 for x in range(1, side - 1):
                     dx, dy = seen[y, x + 1] - seen[y, x - 1], seen[y + 1, x] - seen[y - 1, x]

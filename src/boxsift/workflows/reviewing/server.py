@@ -15,13 +15,14 @@ from flask import Flask, Response, abort, request
 from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
+from boxsift import limits
 from boxsift.analyses.cleaning.ledger import Verdict
 from boxsift.analyses.cleaning.session import OpenAudit
 from boxsift.errors import BoxsiftError
+from boxsift.report.style import TOKENS
 from boxsift.workflows.reviewing.views import Views
 
 LOOPBACK = "127.0.0.1"
-MOST_REQUEST_BYTES = 64_000_000  # a million decisions at once
 _STATIC = Path(__file__).with_name("static")
 # Stated here, because Windows takes them from the registry, where they are often wrong.
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -89,7 +90,7 @@ class ReviewServer:
         app = Flask(__name__, static_folder=None)
         # Any port will do, so that a tunnel works. Another name would be another site's.
         app.config.update(
-            TRUSTED_HOSTS=[LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=MOST_REQUEST_BYTES
+            TRUSTED_HOSTS=[LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=limits.REVIEW_BYTES.most
         )
         app.before_request(self._guard)
         app.after_request(_with_headers)
@@ -162,7 +163,7 @@ class ReviewServer:
 
 
 def _static(name: str) -> Response:
-    path = next((each for each in _STATIC.iterdir() if each.name == name), None) or abort(404)
+    path = {each.name: each for each in (*_STATIC.iterdir(), TOKENS)}.get(name) or abort(404)
     return Response(path.read_bytes(), mimetype=_MEDIA_TYPES.get(path.suffix))
 
 

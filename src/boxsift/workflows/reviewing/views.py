@@ -1,5 +1,6 @@
 """What the review page is told: a line for every finding, and the whole of one when it is shown."""
 
+from collections import Counter
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -9,8 +10,9 @@ from boxsift.analyses.auditing.findings import (
     AnyFinding,
     Duplicate,
     Leak,
-    Relabel,
     WrongBox,
+    images_of,
+    is_guess,
     kind_of,
 )
 from boxsift.analyses.cleaning.session import OpenAudit
@@ -34,7 +36,7 @@ class Views:
         return {
             "name": self._dataset.root.absolute().name,
             "edition": opened.edition,
-            "findings": [(kind_of(f), f.rule, title(f), _file(f)) for f in opened.findings],
+            "findings": list(map(_line, opened.findings)),
             "skipped": {name: why for check in checks for name, why in check.skipped.items()},
             "formats": list(IMAGE_FOLDERS),
             "format": own_format(self._dataset),
@@ -63,10 +65,8 @@ class Views:
             "title": title(finding),
             "suggestion": suggestion(finding),
             "images": images,
-            "splits": _sizes(finding),
-            "more": len(finding.images) - len(shown)
-            if isinstance(finding, Duplicate | Leak)
-            else 0,
+            "splits": Counter(finding.splits if isinstance(finding, Leak) else ()),
+            "more": max(0, len(images_of(finding)) - len(shown)),
             "zoom": zoom_region(finding, size) if isinstance(finding, WrongBox) else None,
             "choices": choices[:_MOST_CHOICES],
             "any_text": self.opened.takes_any_text(number),
@@ -94,11 +94,6 @@ class Views:
         }
 
 
-def _file(finding: AnyFinding) -> str:
-    image = finding.image if isinstance(finding, Relabel | WrongBox) else finding.images[0]
-    return PurePosixPath(image).name
-
-
-def _sizes(finding: AnyFinding) -> dict[str, int]:
-    splits = finding.splits if isinstance(finding, Leak) else ()
-    return {split: splits.count(split) for split in dict.fromkeys(splits)}
+def _line(finding: AnyFinding) -> tuple[str, str, str, str, bool]:
+    file = PurePosixPath(images_of(finding)[0]).name
+    return kind_of(finding), finding.rule, title(finding), file, is_guess(finding)

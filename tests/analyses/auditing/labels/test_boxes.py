@@ -10,7 +10,7 @@ from pycocotools import mask
 
 from boxsift import load
 from boxsift.analyses.auditing.boxes import check_boxes, out_of_fold
-from boxsift.analyses.auditing.overlaps import overlaps
+from boxsift.analyses.auditing.overlaps import MOST_PARTNERS, overlaps
 from boxsift.boxes import Boxes, Detections
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.album import Album
@@ -60,6 +60,15 @@ def test_overlaps_agree_with_pycocotools(first, second):
         ours[pairs.first, pairs.second] = figures
         theirs = mask.iou(a[:, 1:].astype(float), b[:, 1:].astype(float), [crowd] * len(b))
         assert ours == pytest.approx(theirs * (a[:, :1] == b[:, 0]), abs=1e-5)
+
+
+def test_a_box_in_a_pile_is_paired_with_those_that_it_overlaps_most():
+    widths = np.random.default_rng(0).permutation(200) + 1.0
+    zeros = np.zeros(200, np.int32)
+    pile = Boxes(zeros, zeros, np.c_[zeros, zeros, widths, zeros + 9])
+    pairs = overlaps(pile.take(widths == 200), pile)
+    assert sorted(widths[pairs.second]) == list(range(201 - MOST_PARTNERS, 201))
+    assert pairs.iou == pytest.approx(widths[pairs.second] / 200)
 
 
 def test_empty_repeated_and_out_of_frame_boxes(make_album):

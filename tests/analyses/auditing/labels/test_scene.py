@@ -67,7 +67,8 @@ def extract(tmp_path_factory):
 
 def located(make_album, points, **columns):
     latitude, longitude = np.array([place(*point) for point in points]).T
-    return make_album([99] * len(points), latitude=latitude, longitude=longitude, **columns)
+    album = make_album([99] * len(points), latitude=latitude, longitude=longitude, **columns)
+    return album.dataset
 
 
 def test_tables_7_to_10(make_album, relabels, extract):
@@ -102,25 +103,25 @@ def test_tables_7_to_10(make_album, relabels, extract):
 
 
 def test_values_are_offered_in_the_datasets_spelling(make_album, relabels, extract):
-    album = located(
+    dataset = located(
         make_album, [(2000, 0), (5000, 0), (0, 0)], road=["Residential"] * 2 + ["Motorway"]
     )
     expected = {0: ("Residential", "Tunnel"), 1: ("Residential", "Motorway")}
-    assert relabels(check_scene(album, extract)) == expected
+    assert relabels(check_scene(dataset, extract)) == expected
 
 
 def test_a_track_tells_a_tunnel_from_the_street_above(make_album, relabels, extract):
     steps = range(-40, 41, 10)
     routes = [[place(2000 + d, 303) for d in steps], [place(2003, 300 + d) for d in steps]]
     north, east = np.array(routes).transpose(2, 0, 1).tolist()
-    album = located(
+    dataset = located(
         make_album,
         [(2003, 303)] * 2,
         scene=["city"] * 2,
         route_latitude=north,
         route_longitude=east,
     )
-    assert relabels(check_scene(album, extract)) == {1: ("city", "tunnel")}
+    assert relabels(check_scene(dataset, extract)) == {1: ("city", "tunnel")}
 
 
 def test_a_clips_frames_are_a_track(make_album, relabels, extract):
@@ -135,10 +136,10 @@ def test_a_clips_frames_are_a_track(make_album, relabels, extract):
 
 def test_only_the_likeliest_undefined_images_are_listed(make_album, relabels, extract, monkeypatch):
     monkeypatch.setattr(scene, "MOST_UNDEFINED", 1)
-    album = located(
+    dataset = located(
         make_album, [(4000, 0), (4150, 0), (0, 0)], scene=["undefined"] * 2 + ["highway"]
     )
-    checked = check_scene(album, extract)
+    checked = check_scene(dataset, extract)
     assert set(relabels(checked)) == {1}
     assert "1 less likely scene" in checked.ran["scene"]
 
@@ -150,26 +151,26 @@ def test_distances_cross_the_date_line():
 
 
 def test_what_is_lacking_is_said(make_album, extract):
-    for album, osm, cause in (
-        (make_album([9]), extract, "no attribute"),
-        (make_album([9], scene=["tunnel"]), extract, "no image has a place"),
+    for dataset, osm, cause in (
+        (make_album([9]).dataset, extract, "no attribute"),
+        (make_album([9], scene=["tunnel"]).dataset, extract, "no image has a place"),
         (located(make_album, [(0, 0)], scene=["tunnel"]), None, "--osm"),
         (located(make_album, [(0, 1e6)], scene=["tunnel"]), extract, "no street near"),
     ):
-        assert cause in check_scene(album, osm).skipped["scene"]
+        assert cause in check_scene(dataset, osm).skipped["scene"]
 
 
 def test_bad_extracts_are_refused(make_album, extract, tmp_path, monkeypatch):
-    album = located(make_album, [(0, 0)], scene=["tunnel"])
+    dataset = located(make_album, [(0, 0)], scene=["tunnel"])
     for name, contents in (("cut.pbf", extract.read_bytes()[:-9]), ("a.txt", b"a"), ("b.osm", b"")):
         (tmp_path / name).write_bytes(contents)
         with pytest.raises(BoxsiftError, match=f"{name} cannot be read"):
-            check_scene(album, tmp_path / name)
+            check_scene(dataset, tmp_path / name)
     with pytest.raises(BoxsiftError, match="there is no file"):
-        check_scene(album, tmp_path / "absent.pbf")
+        check_scene(dataset, tmp_path / "absent.pbf")
     monkeypatch.setitem(sys.modules, "osmium", None)
     with pytest.raises(BoxsiftError, match=r"boxsift\[osm\]"):
-        check_scene(album, extract)
+        check_scene(dataset, extract)
 
 
 def test_helsinki(make_album, relabels):
@@ -190,7 +191,9 @@ def test_helsinki(make_album, relabels):
     streets = np.array(streets)[np.linalg.norm(metres, axis=2).min(axis=1) > 25]
     latitude, longitude = np.vstack([tunnels, streets]).T
     said = ["city street"] * len(latitude)
-    album = make_album([99] * len(said), latitude=latitude, longitude=longitude, scene=said)
+    dataset = make_album(
+        [99] * len(said), latitude=latitude, longitude=longitude, scene=said
+    ).dataset
     assert min(len(tunnels), len(streets)) > 20
     expected = dict.fromkeys(range(len(tunnels)), ("city street", "tunnel"))
-    assert relabels(check_scene(album, path)) == expected
+    assert relabels(check_scene(dataset, path)) == expected
