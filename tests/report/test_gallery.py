@@ -13,7 +13,10 @@ from boxsift.report.gallery import MOST_BOXES, gallery
 def shown(made):
     def names(data, *values, seed=0):
         findings = [made.finding(value, "helps", made.effect(2)) for value in values]
-        return [[each.image for each in strip.examples] for strip in gallery(data, findings, seed)]
+        return [
+            [each.picture.image for each in strip.examples]
+            for strip in gallery(data, findings, seed)
+        ]
 
     return names
 
@@ -44,10 +47,11 @@ def test_numbers_are_binned_without_the_test_split(made, shown, tmp_path):
 @pytest.mark.parametrize("size", [(40, 20), (1600, 900), (300, 2000)])
 def test_a_box_sits_on_its_object(made, tmp_path, size):
     [example] = gallery(made.dataset(tmp_path, ["night"], size=size), [], 0)[0].examples
-    picture = Image.open(io.BytesIO(base64.b64decode(example.jpeg)))
+    picture = Image.open(io.BytesIO(base64.b64decode(example.picture.jpeg)))
     assert picture.width <= min(size[0], 480) and picture.height <= min(size[1], 360)
     red = picture.getchannel("R").point(lambda level: 255 * (level > 190)).getbbox()
-    x, y, width, height = (side * picture.width / example.width for side in example.boxes[0].xywh)
+    scale = picture.width / example.frame_wh[0]
+    x, y, width, height = (side * scale for side in example.boxes[0].xywh)
     assert red == pytest.approx((x, y, x + width, y + height), abs=2)
     assert [tag.name for tag in example.tags] == ["car"]
 

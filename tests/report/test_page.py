@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from markupsafe import escape
 from PIL import Image
 
+from boxsift.analyses.confirming.agreement import AGREEMENT
 from boxsift.dataset.model import Problem
 
 
@@ -47,18 +49,39 @@ def test_a_dataset_with_little_in_it(made, tmp_path, lacking):
         "sizes": replace(data, images=data.images.with_columns(width=pl.lit(None, pl.Int32))),
     }[lacking]
     page = made.page(data, None, title="caf\udce9", skipped="Give --attributes.")
-    assert b"Give --attributes." in page.encode()
+    assert b"Give <code>--attributes</code>." in page.encode()
     assert ("<img" in page) == (lacking == "boxes")
 
 
 def test_the_size_is_bounded(made, tmp_path):
-    data, found = made.crowded(tmp_path)
+    """Noise is the hardest picture to compress, and these names the longest to write."""
     noise = 255 * np.random.default_rng(0).integers(0, 2, (360, 480, 3), np.uint8)
-    Image.fromarray(noise).save(tmp_path / "noise.png")
-    images = data.images.with_columns(image=pl.lit("noise.png"), width=480, height=360)
-    boxes = pl.concat([data.boxes] * 120).sort("image_id")
-    page = made.page(replace(data, images=images, boxes=boxes), found)
-    assert page.count("<img") == 60 and len(page.encode()) < 15e6
+    Image.fromarray(noise).save(photo := tmp_path / "noise.bmp")
+    names = [f"{n}{'夜<' * 60}" for n in range(200)]
+    results = made.everything(
+        tmp_path / "data", names, [photo], images=400, boxes=100, findings=400, conditions=130
+    )
+    page = made.whole_page(results)
+    assert page.count("<img") > 200 and len(page.encode()) < 15e6
+    for words in ("And 10 more conditions", "And 100 more problems", "60 of the 130 conditions"):
+        assert words in page
+
+
+@pytest.mark.parametrize(
+    ("trainer", "method"),
+    [("probe", "frozen backbone"), ("detector", "fine-tuned"), ("yolo11n model", "its own recipe")],
+)
+def test_the_wording_fits_the_trainer(made, tmp_path, trainer, method):
+    data, found = made.every_verdict(tmp_path)
+    page = made.page(data, replace(found, settings=replace(found.settings, trainer=trainer)))
+    assert method in page and f"the {trainer} was trained" in page
+    is_probe = trainer == "probe"
+    assert page.count(escape(AGREEMENT)) == page.count("--confirm") == is_probe
+    assert ("probe" in page) == is_probe and ("resnet18" in page) == (" " not in trainer)
+
+
+def test_a_page_without_effects_says_nothing_of_the_probe(made, tmp_path):
+    assert "probe" not in made.page(made.every_verdict(tmp_path)[0], None)
 
 
 def test_pytorch_is_not_imported():

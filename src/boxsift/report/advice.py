@@ -1,21 +1,23 @@
 """Turns findings into what to do about them, claiming no more than each verdict and interval."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from boxsift.analyses.confirming.results import Confirmation
 from boxsift.analyses.domains.actions import Action, action_for, is_small, usefulness
 from boxsift.analyses.domains.results import Finding, Measurement, Relevance, Settings
 from boxsift.analyses.domains.verdicts import LEARNED_NOTHING
 from boxsift.analyses.relevance import MOST_PAIRS
 from boxsift.dataset.problems import counted
 from boxsift.report.numbers import percent, plain, with_interval
-from boxsift.report.style import label
+from boxsift.report.text import label
+from boxsift.wording import listed
 
 _VERBS = {
     "helps": ("helps", "help"),
     "harms": ("harms", "harm"),
     "no effect": ("has no effect", "have no effect"),
-    "inconclusive": ("is undecided", "are undecided"),
+    "inconclusive": ("is inconclusive", "are inconclusive"),
 }
 _SPARE = 1.5  # with fewer times the images that one training takes, each takes nearly all
 
@@ -26,7 +28,7 @@ class Advice:
     action: Action
     share: float  # of the images that could be trained on
     text: str
-    leads: str = ""  # what stands out beside the verdict
+    hints: str = ""  # what stands out beside the verdict
 
 
 def advise(relevance: Relevance, images: int) -> dict[Action, list[Advice]]:
@@ -34,31 +36,44 @@ def advise(relevance: Relevance, images: int) -> dict[Action, list[Advice]]:
     advice: dict[Action, list[Advice]] = {}
     for finding in sorted(relevance.results, key=usefulness):
         each = _advice(finding, finding.images / max(images, 1), relevance.settings)
+        if _is_contradicted(relevance, finding):
+            each = replace(each, text="Do not act on this: the slower trainer found the opposite.")
         advice.setdefault(each.action, []).append(each)
     return advice
 
 
-def headline(findings: list[Finding]) -> str:
+def confirmation_of(relevance: Relevance | None, finding: Finding) -> Confirmation | None:
+    """What a slower trainer made of it, if one was asked."""
+    found = relevance.confirmations.results if relevance and relevance.confirmations else []
+    return next((each for each in found if each.screening == finding.own), None)
+
+
+def headline(relevance: Relevance) -> str:
     """The study in a sentence or two."""
+    findings = relevance.results
     verdicts = Counter[str](finding.verdict for finding in findings)
     tested = len(findings) - verdicts["too few images"]
     if not tested:
         return "No condition has enough images to be tested."
-    *others, last = [
+    tally = [
         f"{verdicts[verdict]:,} {one if verdicts[verdict] == 1 else several}"
         for verdict, (one, several) in _VERBS.items()
         if verdicts[verdict]
     ]
-    tally = f"{', '.join(others)} and {last}" if others else last
-    text = f"Of {counted(tested, 'condition')} tested, {tally}."
+    text = f"Of {counted(tested, 'condition')} tested, {listed(tally)}."
     top = min(findings, key=usefulness)
-    if top.own and top.verdict in ("helps", "harms"):
+    if top.own and top.verdict in ("helps", "harms") and not _is_contradicted(relevance, top):
         text += (
             f" Training on {label(top.attribute, 40)} = {label(top.value, 40)} "
             f"{'is worth' if top.verdict == 'helps' else 'costs'} about "
             f"{plain(top.own.effect)} points of AP50 on such images."
         )
     return text
+
+
+def _is_contradicted(relevance: Relevance, finding: Finding) -> bool:
+    found = confirmation_of(relevance, finding)
+    return found is not None and found.verdict == "contradicted"
 
 
 def _advice(finding: Finding, share: float, settings: Settings) -> Advice:
@@ -76,25 +91,26 @@ def _advice(finding: Finding, share: float, settings: Settings) -> Advice:
         text = f"{percent(share)} of your images have it. Keep them in any subset you train on."
     elif action == "check":
         text = "Look for wrong or missing boxes in these images before you drop any."
-        text += " The loss is real but within the margin." * is_small(finding, settings)
+        if is_small(finding, settings):
+            text += " The loss is real but within the margin."
     elif action == "undecided":
         text = _to_decide(finding, measured, settings)
     else:
         text = ""
-    return Advice(finding, action, share, text, _leads(measured, settings.margin))
+    return Advice(finding, action, share, text, _hints(measured, settings.margin))
 
 
-def _leads(measured: Measurement, margin: float) -> str:
+def _hints(measured: Measurement, margin: float) -> str:
     """A mean over classes can hide one that gains or loses, and so can a gain hide its price."""
     classes = {name: effect for name, effect in measured.classes.items() if effect}
-    leads = []
+    hints = []
     if len(classes) > 1:
         name = max(classes, key=lambda name: max(classes[name].low, -classes[name].high))
         if classes[name].low > margin or classes[name].high < -margin:
-            leads.append(f"{with_interval(classes[name])} for the class {label(name)}")
+            hints.append(f"{with_interval(classes[name])} for the class {label(name)}")
     if (rest := measured.rest) and (rest.low > 0 or rest.high < 0):
-        leads.append(f"{with_interval(rest)} on the other images")
-    return f"Uncorrected leads: {'; '.join(leads)}." if leads else ""
+        hints.append(f"{with_interval(rest)} on the other images")
+    return f"May be chance: {'; '.join(hints)}." if hints else ""
 
 
 def _to_decide(finding: Finding, measured: Measurement, settings: Settings) -> str:
@@ -106,6 +122,8 @@ def _to_decide(finding: Finding, measured: Measurement, settings: Settings) -> s
         lean = f"Leans towards {towards}, but with this many tests that may be chance. "
     if measured.pairs < settings.pairs:
         return f"{lean}Add images from more groups: its own fill only {measured.pairs} folds."
+    if measured.has_few_groups:
+        return f"{lean}Add images from more groups: it has only {measured.groups}."
     is_scarce = finding.images < _SPARE * settings.share * measured.training_images
     if is_scarce:
         return f"{lean}Add images with it: the test already uses most of them."

@@ -1,10 +1,7 @@
 """`affinity` on a page: shares, the table of training sets, and boxes coloured by source."""
 
-import base64
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -12,15 +9,15 @@ import numpy as np
 from boxsift.analyses.sources.results import EXPECTED_UNFAMILIAR, Affinity, Explained, Neighbour
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
-from boxsift.errors import BoxsiftError
-from boxsift.report import style
-from boxsift.report.evidence import Region, jpeg
+from boxsift.report.axis import Axis
+from boxsift.report.confirm import confirm_sections
 from boxsift.report.frame import Section, page, section
+from boxsift.report.pictures import Picture, in_threads, in_turn, picture
+from boxsift.report.style import PALETTE
 
 _SCENES, _CLOSE_UPS, _MOST_BOXES, _MOST_COLUMNS = 9, 8, 60, 8
 _SCENE_SIDE, _CLOSE_UP_SIDE, _CONTEXT = 480, 144, 1.6
 _DASHES = ("none", "6 3", "2 2")
-_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -33,25 +30,26 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Picture:
-    image: str
-    jpeg: str  # in base64
-    region: Region  # of the image, in its own pixels
+class _Boxed:
+    picture: Picture
     boxes: Sequence[Explained | Neighbour]
 
 
 def affinity_page(result: Affinity, dataset: Dataset) -> str:
     """The report of `affinity` alone. `dataset` is the pool."""
     title = f"{dataset.root.absolute().name} for {result.target_root.absolute().name}"
-    facts = f"{counted(len(result.sources), 'source')} · {result.target_images:,} target images"
-    return page("affinity", title, facts, dataset.root, [affinity_section(result, dataset)])
+    facts = " · ".join(
+        [counted(len(result.sources), "source"), counted(result.target_images, "target image")]
+    )
+    sections = [affinity_section(result, dataset), *confirm_sections(result, dataset.root)]
+    return page("affinity", title, facts, dataset.root, sections)
 
 
 def affinity_section(result: Affinity, dataset: Dataset) -> Section:
     """`dataset` is the pool. Pictures that can no longer be read are left out."""
-    colours = len(style.PALETTE)
+    colours = len(PALETTE)
     marks = {
-        source.name: Mark(n + 1, style.PALETTE[n % colours], _DASHES[n // colours % len(_DASHES)])
+        source.name: Mark(n + 1, PALETTE[n % colours], _DASHES[n // colours % len(_DASHES)])
         for n, source in enumerate(result.sources)
     }
     random = np.random.default_rng(result.settings.seed)
@@ -61,22 +59,25 @@ def affinity_section(result: Affinity, dataset: Dataset) -> Section:
         by_image.setdefault(box.image, []).append(box)
     images = random.permutation(sorted(by_image))[:_SCENES].tolist()
 
-    def close_ups(box: Explained) -> list[Picture | None]:
+    def close_ups(box: Explained) -> list[_Boxed | None]:
         near = [_close_up(dataset.root, each) for each in box.nearest]
         return [_close_up(result.target_root, box), *near]
 
-    with ThreadPoolExecutor(_THREADS) as pool:
-        scenes = pool.map(lambda image: _scene(result.target_root, by_image[image]), images)
-        rows = pool.map(close_ups, _varied(shuffled))
+    drawn = in_threads(lambda image: _scene(result.target_root, by_image[image]), images)
+    scenes = list(filter(None, drawn))
+    seen = {box.source for scene in scenes for box in scene.boxes}
     return section(
         "affinity",
         "Sources",
         dataset.root,
+        trainer=result.settings.trainer,
         result=result,
         marks=marks,
         columns=list(marks)[:_MOST_COLUMNS],
-        scenes=list(filter(None, scenes)),
-        close_ups=[row for row in rows if all(row)],
+        axis=Axis.over(0, 1, steps=5),
+        scenes=scenes,
+        key=[name for name in marks if name in seen],
+        close_ups=[row for row in in_threads(close_ups, _varied(shuffled)) if all(row)],
         expected=EXPECTED_UNFAMILIAR,
         most_boxes=_MOST_BOXES,
     )
@@ -88,30 +89,21 @@ def _varied(boxes: list[Explained]) -> list[Explained]:
     for box in boxes:
         if box.is_unfamiliar or box.source:
             kinds.setdefault(None if box.is_unfamiliar else box.source, []).append(box)
-    turns = zip_longest(*(kind[:_CLOSE_UPS] for kind in sorted(kinds.values(), key=len)[::-1]))
-    return [box for turn in turns for box in turn if box][:_CLOSE_UPS]
+    commonest = sorted(kinds.values(), key=len, reverse=True)
+    return in_turn(kind[:_CLOSE_UPS] for kind in commonest)[:_CLOSE_UPS]
 
 
-def _scene(root: Path, boxes: list[Explained]) -> Picture | None:
+def _scene(root: Path, boxes: list[Explained]) -> _Boxed | None:
     width, height = boxes[0].size_wh
     likeliest = sorted(boxes, key=lambda box: -(box.score or 0))[:_MOST_BOXES]
-    return _picture(root, likeliest[::-1], (0, 0, width, height), _SCENE_SIDE)
+    shown = picture(root, boxes[0].image, (width, height), _SCENE_SIDE)
+    return _Boxed(shown, likeliest[::-1]) if shown else None
 
 
-def _close_up(root: Path, box: Explained | Neighbour) -> Picture | None:
+def _close_up(root: Path, box: Explained | Neighbour) -> _Boxed | None:
     near, far, size = np.array(box.xyxy[:2]), np.array(box.xyxy[2:]), np.array(box.size_wh)
     sides = np.minimum(np.ceil(max(_CONTEXT * (far - near).max(), 24)), size)
     corner = np.rint((near + far - sides) / 2).clip(0, size - sides)
     region = tuple(np.r_[corner, corner + sides].astype(int).tolist())
-    return _picture(root, [box], region, _CLOSE_UP_SIDE)
-
-
-def _picture(
-    root: Path, boxes: Sequence[Explained | Neighbour], region: Region, side: int
-) -> Picture | None:
-    image, (width, height) = boxes[0].image, boxes[0].size_wh
-    try:
-        encoded = jpeg(root / image, (width, height), side, region, quality=65)
-    except BoxsiftError:
-        return None
-    return Picture(image, base64.b64encode(encoded).decode(), region, boxes)
+    shown = picture(root, box.image, (box.size_wh[0], box.size_wh[1]), _CLOSE_UP_SIDE, region)
+    return _Boxed(shown, [box]) if shown else None

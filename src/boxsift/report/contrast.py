@@ -2,34 +2,49 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
 
 from boxsift.analyses.conditions import images_by_condition
 from boxsift.analyses.contrasting.results import Contrast, Map, by_distance
 from boxsift.analyses.domains.results import Relevance
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
-from boxsift.report import style
-from boxsift.report.effects import MOST_ROWS, Axis
+from boxsift.report.advice import confirmation_of
+from boxsift.report.axis import Axis
+from boxsift.report.confirm import confirm_sections
+from boxsift.report.effects import MOST_ROWS
 from boxsift.report.frame import Section, page, section
 from boxsift.report.measured import measured_section
+from boxsift.report.style import COLOURS, PALETTE
 
 _MOST_MAPS, _MAP_WH, _MARGIN = 12, (800, 600), 12
-_COLOURS = style.PALETTE[:6]  # yellow dots would hardly show
+# Each value has a shape as well as a colour. These are strokes from a dot's centre.
+_DOT = "h1"
+_SHAPES = (
+    "m-2.5 0a2.5 2.5 0 1 0 5 0a2.5 2.5 0 1 0-5 0",  # a disc
+    "m-6 0h12m-6-6v12",  # a plus
+    "m0-5 5 9h-10z",  # a triangle
+    "m-5-5 10 10m0-10-10 10",  # a cross
+    "m-5-5h10v10h-10z",  # a square
+    "m0-7 7 7-7 7-7-7z",  # a diamond
+)
 
 
 @dataclass(frozen=True)
 class _Dots:
     name: str
     colour: str
+    shape: str
     path: str
 
 
 def contrast_page(result: Contrast, dataset: Dataset) -> str:
     """The page of `boxsift contrast`. `dataset` has any measured attributes."""
     sections = [contrast_section(result, dataset)]
+    if result.relevance:
+        sections += confirm_sections(result.relevance, dataset.root)
     if result.measured:
         sections.append(measured_section(dataset, result.unmeasured))
     facts = f"{counted(len(dataset), 'image')} · {counted(len(result.results), 'condition')}"
@@ -42,25 +57,24 @@ def contrast_section(
     """With `relevance`, each value's two verdicts stand side by side (the thesis's Table 12)."""
     relevance = relevance or result.relevance
     tested = [(look, finding) for look, finding in result.beside(relevance) if look.difference]
+    helpful = [look for look, finding in tested if finding and finding.verdict == "helps"]
     ranked = sorted(range(len(tested)), key=lambda at: by_distance(tested[at][0]))
     rows = [tested[at] for at in sorted(ranked[:MOST_ROWS])]
     reach = max([1.0, *(look.difference.high for look, _ in rows if look.difference)])
-    ticks = [
-        float(tick)
-        for tick in MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, reach)
-        if tick <= reach
-    ]
     return section(
         "contrast",
-        "What looks different",
+        "Appearance",
         dataset.root,
+        trainer=relevance.settings.trainer if relevance else None,
         contrast=result,
         tested=len(tested),
         rows=rows,
         untested=[look for look in result.results if not look.difference],
+        confirmation_of=partial(confirmation_of, relevance),
         beside=relevance is not None,
-        verdicts=Counter((look.verdict, finding.verdict) for look, finding in tested if finding),
-        axis=Axis(-0.03 * reach, 1.03 * reach, ticks),
+        differing=sum(look.verdict == "differs" for look, _ in tested),
+        helpful=Counter(look.verdict == "differs" for look in helpful),
+        axis=Axis.over(0, reach, room=0.03),
         maps={name: _dots(result.map, name) for name in list(result.map.values)[:_MOST_MAPS]},
         map_wh=_MAP_WH,
     )
@@ -72,12 +86,15 @@ def _dots(embedded: Map, attribute: str) -> list[_Dots]:
     xy = (xy - xy.min(axis=0)) / np.ptp(xy, axis=0).clip(1e-12)
     xy = (xy * (np.array(_MAP_WH) - 2 * _MARGIN) + _MARGIN).round().astype(int)
     column = embedded.values[attribute]
-    named = Counter(images_by_condition(column)).most_common(len(_COLOURS))
+    named = Counter(images_by_condition(column)).most_common(len(_SHAPES))
     marks = {name: (column == name).fill_null(False).to_numpy() for name, _ in named}
     rest = ~np.any([np.zeros(len(xy), bool), *marks.values()], axis=0)
-    sets = [("other or none", "#BBBBBB", rest), *zip(marks, _COLOURS, marks.values(), strict=False)]
+    sets = [
+        ("other or none", COLOURS["grey"], _DOT, rest),
+        *zip(marks, PALETTE, _SHAPES, marks.values(), strict=False),
+    ]
     return [
-        _Dots(name, colour, "".join(f"M{x} {y}h0" for x, y in xy[which].tolist()))
-        for name, colour, which in sets
+        _Dots(name, colour, shape, "".join(f"M{x} {y}{shape}" for x, y in xy[which].tolist()))
+        for name, colour, shape, which in sets
         if which.any()
     ]

@@ -1,14 +1,11 @@
 """Lays effects out: the forest plots' axis, and the tables of value against value and class."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Self
-
-from matplotlib.ticker import MaxNLocator
 
 from boxsift.analyses.domains.results import Finding
+from boxsift.report.axis import Axis
 from boxsift.statistics.effects import Effect
 
 MOST_ROWS = 120
@@ -18,36 +15,20 @@ _REACH = 3  # times the largest effect or the usual interval; past it an interva
 
 
 @dataclass(frozen=True)
-class Axis:
-    """One scale for every forest plot of a page, so that lengths can be compared."""
-
-    low: float
-    high: float
-    ticks: list[float]
-
-    @classmethod
-    def spanning(cls, findings: Sequence[Finding], margin: float) -> Self:
-        measured = [finding.measurement for finding in findings if finding.measurement]
-        effects = [e for m in measured for e in (m.own, m.rest, m.balanced_only) if e]
-        usual = median([(e.high - e.low) / 2 for e in effects] or [0.0])
-        reach = _REACH * max(margin, usual, *(abs(e.effect) for e in effects))
-        ends = [end for e in effects for end in (e.low, e.effect, e.high) if abs(end) <= reach]
-        low, high = min([-1.3 * margin, *ends]), max([1.3 * margin, *ends])
-        room = 0.05 * (high - low)
-        ticks = MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(low, high)
-        return cls(low - room, high + room, [float(t) for t in ticks if low <= t <= high])
-
-    def at(self, value: float) -> str:
-        """The value's place across the plot, held within it."""
-        return f"{min(max((value - self.low) / (self.high - self.low), 0), 1):.2%}"
-
-
-@dataclass(frozen=True)
 class Grid:
     """Effects by finding and column, in blocks of columns. A block has only rows with effects."""
 
     blocks: list[tuple[list[str], list[tuple[Finding, list[Effect | None]]]]]
     columns_left_out: int
+
+
+def axis_for(effects: Sequence[Effect], margin: float = 0.004) -> Axis:
+    """One scale for them all and for ±`margin`, which no boundless interval flattens."""
+    usual = median([(e.high - e.low) / 2 for e in effects] or [0.0])
+    reach = _REACH * max([margin, usual, *(abs(e.effect) for e in effects)])
+    ends = [end for e in effects for end in (e.low, e.effect, e.high) if abs(end) <= reach]
+    least = max(1.3 * margin, 0.001)
+    return Axis.over(min([-least, *ends]), max([least, *ends]), steps=7)
 
 
 def foremost(findings: Sequence[Finding], most: int) -> list[Finding]:
@@ -79,7 +60,7 @@ def cross_grids(findings: Sequence[Finding]) -> dict[str, Grid]:
     grids = {}
     for attribute, values in by_attribute(findings).items():
         rows = [(f, f.measurement.on_values) for f in values if f.measurement]
-        scored = Counter(name for _, effects in rows for name in effects)
+        scored = dict.fromkeys(name for _, effects in rows for name in effects)
         removed = [finding.value for finding in values if finding.value in scored]
         if scored:
             grids[attribute] = _grid(rows, list(dict.fromkeys([*removed, *scored])), len(findings))

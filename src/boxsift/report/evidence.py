@@ -1,19 +1,12 @@
-"""How a finding is shown, in the report and in the review page alike: its words and pictures."""
+"""An audit's finding, in the report and the review page alike: its words, and what to picture."""
 
-import io
 import math
 from collections import Counter
-from itertools import zip_longest
-from pathlib import Path
-
-from PIL import Image
 
 from boxsift.analyses.auditing.findings import AnyFinding, Duplicate, Leak, Relabel, WrongBox
-from boxsift.dataset.pixels import read_pixels
 from boxsift.dataset.problems import counted
-from boxsift.errors import BoxsiftError
+from boxsift.report.pictures import Region, Size, in_turn, jpeg  # noqa: F401
 
-Region = tuple[int, int, int, int]  # pixel xyxy
 _CONTEXT, _SMALLEST_VIEW = 3, 96  # a close-up is this many boxes across, and at least these pixels
 
 
@@ -60,11 +53,10 @@ def pictured(finding: AnyFinding, most: int) -> list[str]:
     by_split: dict[str, list[str]] = {}
     for image, split in zip(finding.images, finding.splits, strict=True):
         by_split.setdefault(split, []).append(image)
-    turns = zip_longest(*(by_split[split] for split in sorted(by_split, key=_split_order)))
-    return [image for turn in turns for image in turn if image is not None][:most]
+    return in_turn(by_split[split] for split in sorted(by_split, key=_split_order))[:most]
 
 
-def zoom_region(finding: WrongBox, size_wh: tuple[int | None, int | None]) -> Region | None:
+def zoom_region(finding: WrongBox, size_wh: Size) -> Region | None:
     """A close-up of the old and the suggested box, unless that would be most of the image."""
     boxes = [box for box in (finding.old, finding.new) if box]
     width, height = size_wh
@@ -79,34 +71,6 @@ def zoom_region(finding: WrongBox, size_wh: tuple[int | None, int | None]) -> Re
     left = round(min(max((x1 + x2 - wide) / 2, 0), width - wide))
     top = round(min(max((y1 + y2 - high) / 2, 0), height - high))
     return left, top, left + wide, top + high
-
-
-def jpeg(
-    path: Path,
-    size_wh: tuple[int | None, int | None],
-    side: int,
-    region: Region | None = None,
-    *,
-    quality: int,
-) -> bytes:
-    """The upright image, or a region of it, with no side longer than `side`."""
-    width, height = size_wh
-    if not (width and height):
-        raise BoxsiftError(f"{path}: cannot read the image.")
-    x1, y1, x2, y2 = region or (0, 0, width, height)
-    if not (0 <= x1 < x2 <= width and 0 <= y1 < y2 <= height):
-        raise BoxsiftError(f"{region} is not a region of the image.")
-    scale = min(side / max(x2 - x1, y2 - y1), 1)
-    image = Image.fromarray(
-        read_pixels(path, (max(round(width * scale), 1), max(round(height * scale), 1)))
-    )
-    if region:
-        left, top = int(x1 * scale), int(y1 * scale)
-        right, bottom = max(round(x2 * scale), left + 1), max(round(y2 * scale), top + 1)
-        image = image.crop((left, top, right, bottom))
-    encoded = io.BytesIO()
-    image.save(encoded, "JPEG", quality=quality)
-    return encoded.getvalue()
 
 
 def _split_order(split: str) -> tuple[bool, bool]:

@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from boxsift.analyses.confirming.agreement import AGREEMENT
 from boxsift.dataset.problems import counted
-from boxsift.report import effects, gallery, numbers, paths, style
-from boxsift.sampling.balancing import TOLERANCE
-
-_LONGEST_NAME, _LONGEST_TEXT = 80, 600
+from boxsift.report import numbers, paths, sentences, style
+from boxsift.report.text import label, shortened
 
 
 @dataclass(frozen=True)
@@ -22,45 +21,57 @@ class Section:
     heading: str
     html: Markup
     css: Markup  # what it needs beyond the shared styles
+    trainer: str | None  # that its effects come from
 
 
-def section(name: str, heading: str, root: Path, /, **values: Any) -> Section:
+def section(
+    name: str, heading: str, root: Path, /, *, trainer: str | None = None, **values: Any
+) -> Section:
     """From `templates/NAME.html` and, if there is one, `NAME.css`. `root` is the dataset's."""
     templates = environment(root)
     html = templates.get_template(f"{name}.html").render(values)
-    css = templates.select_template([f"{name}.css", templates.from_string("")]).render()
-    return Section(name, heading, Markup(html), Markup(css))
+    sheet = style.TOKENS.with_name(f"{name}.css")
+    css = sheet.read_text("utf-8") if sheet.exists() else ""
+    return Section(name, heading, Markup(html), Markup(css), trainer)
 
 
 def page(command: str, title: str, facts: str, root: Path, sections: Sequence[Section]) -> str:
-    """`facts` is a line under the title."""
+    """`facts` is a line under the title. If a section rests on the probe, the page says so once."""
     frame = environment(root).get_template("frame.html")
-    return frame.render(command=command, title=title, facts=facts, sections=sections)
+    agreement = AGREEMENT if any(each.trainer == "probe" for each in sections) else None
+    return frame.render(
+        command=command, title=title, facts=facts, sections=sections, agreement=agreement
+    )
 
 
 @lru_cache(maxsize=4)
 def environment(root: Path) -> Environment:
+    def bounded(text: str) -> str:
+        return shortened(paths.without_folders(text, root))
+
     environment = Environment(
         loader=PackageLoader("boxsift.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        auto_reload=False,
     )
-    environment.globals |= {"style": style, "gallery": gallery, "tolerance": TOLERANCE}
-    # Whatever a user wrote goes through `name`, `text` or `file`, which bound its length.
+    environment.globals["colours"] = style.COLOURS
+    # Whatever a user wrote goes through one of the first four, which bound its length.
     environment.filters |= {
-        "name": lru_cache(None)(partial(style.label, length=_LONGEST_NAME)),
-        "text": lambda text: style.label(paths.without_folders(text, root), _LONGEST_TEXT),
-        "file": lambda path: style.label(paths.file_name(path, root), 2 * _LONGEST_NAME),
+        "name": lru_cache(4096)(label),
+        "file": lambda path, length=160: label(paths.file_name(path, root), length),
+        "text": lambda text: sentences.sentence(bounded(text)),
+        "instruction": lambda text: sentences.instruction(bounded(text)),
         "counted": counted,
-        "shade": effects.shade,
-        "by_attribute": effects.by_attribute,
         "points": numbers.points,
         "plain": numbers.plain,
         "interval": numbers.interval,
         "percent": numbers.percent,
         "p_value": numbers.p_value,
         "thousands": numbers.thousands,
+        "figure": numbers.figure,
+        "signed": numbers.signed,
     }
     return environment

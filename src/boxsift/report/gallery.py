@@ -1,30 +1,23 @@
-"""Example images for a page: small JPEGs, and their boxes in the same frame."""
+"""Example images for a page, with their boxes and as many of the boxes' names as fit."""
 
-import base64
-import io
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from itertools import islice
 
 import numpy as np
 import polars as pl
-from PIL import Image
 
-from boxsift.analyses.conditions import condition_values
+from boxsift.analyses.conditions import conditions
 from boxsift.analyses.domains.results import Finding
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.pixels import read_pixels
-from boxsift.errors import BoxsiftError
-from boxsift.report.style import label, text_width
+from boxsift.report.pictures import Picture, in_threads, is_repeat, picture
+from boxsift.report.text import label, text_width
 
-FRAME_WH = (480, 360)
 MOST_IMAGES, MOST_BOXES, ACROSS = 60, 100, 3
+_FRAME_WH = (480, 360)
 _TRIES = 12  # images for each strip, so that a dataset without its images costs little
-_MOST_PIXELS = 64_000_000  # a larger image takes seconds to decode
-_MOST_TAGS, _LETTER, _TAG_HEIGHT = 8, 7.2, 17  # a tag's size is in the frame's pixels
-_THREADS = 4
+_MOST_TAGS, _LETTER, _TAG_HEIGHT = 8, 8.0, 19  # a tag's size is in the frame's pixels
 
 
 @dataclass(frozen=True)
@@ -36,10 +29,8 @@ class Box:
 
 @dataclass(frozen=True)
 class Example:
-    image: str
-    jpeg: str  # in base64
-    width: int  # in the frame
-    height: int
+    picture: Picture
+    frame_wh: tuple[int, int]  # the image, scaled so that a tag is as large on every one
     boxes: list[Box]  # the largest first
     tags: list[Box]  # names for some of the boxes, placed so that none covers another
     counts: list[tuple[str, int]]  # objects by class
@@ -56,15 +47,13 @@ class Strip:
 def gallery(dataset: Dataset, findings: Sequence[Finding], seed: int) -> list[Strip]:
     """Random images with boxes, each of a strip from another group, and none from a test split."""
     # Numbers must fall in the same bins as in the test, which also left that split out.
-    dataset = dataset.filter(pl.col("split").ne_missing("test"))
-    with_objects = dataset.boxes.filter(~pl.col("ignore"))["image_id"].implode()
-    is_fit = pl.col("width").cast(pl.Int64) * pl.col("height") <= _MOST_PIXELS
+    dataset = dataset.filter(pl.Series(dataset.outside_test))
+    order, groups = np.random.default_rng(seed).permutation(len(dataset)), dataset.group_codes()
     if findings or dataset.boxes.height:
-        is_fit &= pl.col("image_id").is_in(with_objects)
-    fit = np.flatnonzero(dataset.images.select(is_fit.fill_null(False)).to_series())
-    order, groups = np.random.default_rng(seed).permutation(fit), dataset.group_codes()
+        with_objects = dataset.boxes["image_id"].filter(~dataset.boxes["ignore"]).unique()
+        order = order[dataset.images["image_id"].is_in(with_objects.implode()).to_numpy()[order]]
     columns = {
-        name: condition_values(dataset, name).gather(order)
+        name: conditions(dataset, name).gather(order)
         for name in {finding.attribute for finding in findings}
     }
     wanted = max(1, min(ACROSS, MOST_IMAGES // max(len(findings), 1)))
@@ -73,50 +62,42 @@ def gallery(dataset: Dataset, findings: Sequence[Finding], seed: int) -> list[St
     for finding in subjects:
         rows = order
         if finding:
-            rows = rows[(columns[finding.attribute] == finding.value).fill_null(False).to_numpy()]
-        is_repeat = np.ones(len(rows), bool)
-        is_repeat[np.unique(groups[rows], return_index=True)[1]] = False
-        rows = rows[np.lexsort((taken[rows], is_repeat))][:_TRIES]
+            has_value = columns[finding.attribute].cast(pl.String) == finding.value
+            rows = rows[has_value.fill_null(False).to_numpy()]
+        rows = rows[np.lexsort((taken[rows], is_repeat(groups[rows])))][:_TRIES]
         taken[rows[:wanted]] = True
         candidates.append(rows.tolist())
 
-    with ThreadPoolExecutor(_THREADS) as pool:
-        examples = pool.map(lambda rows: _readable(dataset, rows, wanted), candidates)
-        return [Strip(*pair) for pair in zip(subjects, examples, strict=True) if pair[1]]
+    examples = in_threads(lambda rows: first_examples(dataset, rows, wanted), candidates)
+    return [Strip(*pair) for pair in zip(subjects, examples, strict=True) if pair[1]]
 
 
-def _readable(dataset: Dataset, rows: list[int], wanted: int) -> list[Example]:
-    examples: list[Example] = []
-    for row in rows:
-        try:
-            examples.append(_example(dataset, dataset.images.row(row, named=True)))
-        except BoxsiftError:
-            continue
-        if len(examples) == wanted:
-            break
-    return examples
+def first_examples(
+    dataset: Dataset, rows: Sequence[int], wanted: int, frame_wh: tuple[int, int] = _FRAME_WH
+) -> list[Example]:
+    """Of the first of these rows that can be shown."""
+    return list(islice(filter(None, (_example(dataset, row, frame_wh) for row in rows)), wanted))
 
 
-def _example(dataset: Dataset, image: dict[str, Any]) -> Example:
-    size = image["width"], image["height"]
-    scale = min(room / side for room, side in zip(FRAME_WH, size, strict=True))
-    width, height = (max(1, round(side * scale)) for side in size)
-    pixels = read_pixels(dataset.root / image["image"], (width, height) if scale < 1 else size)
-    jpeg = io.BytesIO()
-    Image.fromarray(pixels).save(jpeg, "JPEG", quality=70)
-
+def _example(dataset: Dataset, row: int, room_wh: tuple[int, int]) -> Example | None:
+    image_id, image, width, height = dataset.images["image_id", "image", "width", "height"].row(row)
+    if not (width and height):
+        return None
+    scale = min(room_wh[0] / width, room_wh[1] / height)
+    frame_wh = max(1, round(width * scale)), max(1, round(height * scale))
+    if not (shown := picture(dataset.root, image, (width, height), max(frame_wh))):
+        return None
     ids = dataset.boxes["image_id"]
-    start, stop = (ids.search_sorted(image["image_id"], side) for side in ("left", "right"))
-    rows = dataset.boxes[start:stop].select("class", "ignore", "x1", "y1", "x2", "y2").rows()
+    start, stop = (ids.search_sorted(image_id, side) for side in ("left", "right"))
+    rows = dataset.boxes[start:stop]["class", "ignore", "x1", "y1", "x2", "y2"].rows()
     boxes = [
         Box(name or "", ignore, tuple(round(scale * v, 1) for v in (x1, y1, x2 - x1, y2 - y1)))
         for name, ignore, x1, y1, x2, y2 in rows
     ]
     boxes.sort(key=lambda box: -box.xywh[2] * box.xywh[3])
     counts = Counter(box.name for box in boxes if not box.is_ignored).most_common()
-    shown, text = boxes[:MOST_BOXES], base64.b64encode(jpeg.getvalue()).decode()
-    tags = _tags(shown, (width, height))
-    return Example(image["image"], text, width, height, shown, tags, counts)
+    del boxes[MOST_BOXES:]
+    return Example(shown, frame_wh, boxes, _tags(boxes, frame_wh), counts)
 
 
 def _tags(boxes: list[Box], frame_wh: tuple[int, int]) -> list[Box]:

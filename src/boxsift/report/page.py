@@ -2,19 +2,23 @@
 
 import platform
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
-from boxsift.analyses.domains.results import Relevance
+from boxsift.analyses.confirming.results import Confirmations
+from boxsift.analyses.domains.results import Finding, Relevance
 from boxsift.analyses.stats import Stats
 from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
 from boxsift.report import effects, gallery
-from boxsift.report.advice import advise, headline
+from boxsift.report.advice import advise, confirmation_of, headline
+from boxsift.report.confirm import confirm_section
 from boxsift.report.distributions import distributions
 from boxsift.report.frame import Section, page, section
+from boxsift.sampling.balancing import TOLERANCE
 
 _PACKAGES = ("boxsift", "torch", "timm", "numpy", "scipy", "polars", "pillow")
 
@@ -23,66 +27,87 @@ def study_page(
     dataset: Dataset, stats: Stats, relevance: Relevance | None, *, title: str,
     skipped: Mapping[str, str], advice: Sequence[tuple[str, str]] = (),
     before: Sequence[Section] = (), after: Sequence[Section] = (),
+    confirmations: Confirmations | None = None,
 ) -> str:  # fmt: skip
     """The whole page. The same arguments give the same text.
 
     `stats` is `count(dataset)`. `advice` and `skipped` are by step. The sections of other steps
-    stand `before` and `after` those of `relevance`.
+    stand `before` and `after` those of `relevance`. `confirmations` are those of every step.
     """
-    findings = relevance.results if relevance else []
-    labelled = [each for each in findings if each.attribute in dataset.attributes]
-    pictured = effects.foremost(labelled, gallery.MOST_IMAGES)  # measured ones have their own
-    seed = relevance.settings.seed if relevance else 0
-    with ThreadPoolExecutor(1) as pool:  # images decode while Matplotlib draws
-        strips = pool.submit(gallery.gallery, dataset, pictured, seed)
-        charts = [(chart, chart.svg()) for chart in distributions(dataset, stats)]
-    problems = dict.fromkeys([*stats.problems, *(relevance.problems if relevance else ())])
+    root = dataset.root
+    shown = effects.foremost(relevance.results, effects.MOST_ROWS) if relevance else []
     known = set(stats.problems)
-    values = dict(
-        stats=stats,
-        relevance=relevance,
-        charts=charts,
-        strips=strips.result(),
-        # Images that the test left out come first, since they bear on its answer.
-        problems=sorted(problems, key=known.__contains__),
-        left_out=len(problems) - len(known),
-        versions=_versions(),
-        tested=sum(finding.own is not None for finding in findings),
-        **(_results(relevance, stats) if relevance else {"shown": []}),
-    )
-
-    def made(name: str, heading: str, **more: Any) -> Section:
-        return section(name, heading, dataset.root, **values, **more)
-
+    # Images that the test left out come first, since they bear on its answer.
+    left_out = [each for each in (relevance.problems if relevance else ()) if each not in known]
+    problems = list(dict.fromkeys([*left_out, *stats.problems]))
+    charts = distributions(dataset, stats)
     sections = [
+        *([confirm_section(confirmations, root)] if confirmations else []),
         *before,
-        *([made("findings", "Conditions")] if relevance else []),
-        *([made("effects", "Effects")] if values["shown"] else []),
-        *([made("cross", "Cross-table")] if values.get("cross_grids") else []),
+        *(_relevance_sections(relevance, shown, stats, root) if relevance else []),
         *after,
-        *(made(name, name.capitalize()) for name in ("examples", "dataset", "method")),
-    ]
-    headings = {each.id: each.heading for each in sections}
-    anchors = [("findings" if step == "relevance" else step, text) for step, text in advice]
-    actions = [(anchor, headings[anchor], text) for anchor, text in anchors]
-    sections.insert(0, made("advice", "What to do", actions=actions, skipped=skipped))
+        _examples_section(dataset, relevance),
+        section("dataset", "Dataset", root, stats=stats, charts=charts, problems=problems),
+        section(
+            "method", "Method", root, relevance=relevance, shown=shown, tolerance=TOLERANCE,
+            versions=_versions(),
+        ),
+    ]  # fmt: skip
+    by_step = {"relevance" if each.id == "findings" else each.id: each for each in sections}
+    first = section(
+        "advice", "What to do", root, actions=[(text, by_step[step]) for step, text in advice],
+        skipped=skipped, problems=len(problems), left_out=len(left_out),
+    )  # fmt: skip
     counts = stats.images, stats.boxes, len(stats.classes), len(stats.attributes)
     facts = " · ".join(map(counted, counts, ("image", "box", "class", "attribute")))
-    return page("study", title, facts, dataset.root, sections)
+    return page("study", title, facts, root, [first, *sections])
 
 
-def _results(relevance: Relevance, stats: Stats) -> dict[str, Any]:
-    shown = effects.foremost(relevance.results, effects.MOST_ROWS)
-    trainable = stats.images - stats.splits.get("test", 0) or stats.images
-    return {
-        "settings": relevance.settings,
-        "headline": headline(relevance.results),
-        "advice": advise(relevance, trainable),
+def _relevance_sections(
+    relevance: Relevance, shown: list[Finding], stats: Stats, root: Path
+) -> list[Section]:
+    settings = relevance.settings
+    shared: dict[str, Any] = {
+        "trainer": settings.trainer if shown else None,
+        "relevance": relevance,
+        "settings": settings,
         "shown": shown,
-        "axis": effects.Axis.spanning(shown, relevance.settings.margin),
-        "class_grid": effects.class_grid(shown, stats.classes),
-        "cross_grids": effects.cross_grids(shown),
+        "confirmation_of": partial(confirmation_of, relevance),
+        "shade": partial(effects.shade, margin=settings.margin),
     }
+    trainable = stats.images - stats.splits.get("test", 0) or stats.images
+    advice = advise(relevance, relevance.images or trainable)
+    sections = [
+        section(
+            "findings", "Conditions", root, headline=headline(relevance), advice=advice, **shared
+        )
+    ]
+    if shown:
+        measured = [finding.measurement for finding in shown if finding.measurement]
+        plotted = [e for m in measured for e in (m.own, m.rest, m.balanced_only) if e]
+        values = {
+            "axis": effects.axis_for(plotted, settings.margin),
+            "tested": sum(finding.own is not None for finding in relevance.results),
+            "by_attribute": effects.by_attribute,
+            "class_grid": effects.class_grid(shown, stats.classes),
+            "tolerance": TOLERANCE,
+        }
+        sections.append(section("effects", "Effects", root, **values, **shared))
+    if grids := effects.cross_grids(shown):
+        sections.append(section("cross", "Cross-table", root, grids=grids, **shared))
+    return sections
+
+
+def _examples_section(dataset: Dataset, relevance: Relevance | None) -> Section:
+    findings = relevance.results if relevance else []
+    # Measured conditions have their own section.
+    tested = [each for each in findings if each.own and each.attribute in dataset.attributes]
+    pictured = effects.foremost(tested, gallery.MOST_IMAGES)
+    strips = gallery.gallery(dataset, pictured, relevance.settings.seed if relevance else 0)
+    return section(
+        "examples", "Examples", dataset.root, strips=strips, tested=len(tested),
+        confirmation_of=partial(confirmation_of, relevance),
+    )  # fmt: skip
 
 
 def _versions() -> dict[str, str]:

@@ -95,7 +95,7 @@ def test_names_stay_text_boxes_sit_right_and_it_fits(made, visit):
     close, whole = tab.locator(".picture").all()
     expect(close.locator("img")).to_have_js_property("naturalWidth", 96)
     frame = whole.locator("img").bounding_box()
-    drawn = whole.locator("rect.new").evaluate("box => box.getBoundingClientRect().toJSON()")
+    drawn = whole.locator("rect.suggested").evaluate("box => box.getBoundingClientRect().toJSON()")
     corners = [(drawn[side] - frame[axis]) * 320 / frame["width"] for side, axis in
                (("left", "x"), ("top", "y"), ("right", "x"), ("bottom", "y"))]  # fmt: skip
     assert corners == pytest.approx([42, 30, 66, 47], abs=1.5)

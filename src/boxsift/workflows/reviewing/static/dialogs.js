@@ -1,6 +1,6 @@
 // Choosing a value, confirming many decisions, and exporting.
 
-import { byId, element, thousands } from "./dom.js";
+import { byId, counted, element, thousands } from "./dom.js";
 
 const MOST_OPTIONS = 100;
 
@@ -73,7 +73,7 @@ export function prepareExport(store) {
       const written = await store.export({ out: out.value, to: to.value, overwrite: overwrite.checked });
       const changes = Object.entries(written.changes).map(([name, count]) => `${name}: ${thousands(count)}`);
       outcome.replaceChildren(
-        line(`Wrote ${thousands(written.images)} images to ${written.out}`, "done"),
+        line(`Wrote ${counted(written.images, "image")} to ${written.out}`, "done"),
         line(changes.join(" · ") || "Nothing was changed."),
         ...written.notes.map((note) => line(note, "quiet")),
       );

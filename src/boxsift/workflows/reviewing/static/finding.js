@@ -1,13 +1,13 @@
 // One finding, with its evidence and its images.
 
-import { element, shape, thousands } from "./dom.js";
+import { counted, cut, element, shape, thousands, words } from "./dom.js";
 
 const NAMES = { leaks: "Leak", duplicates: "Duplicates", relabels: "Label", boxes: "Box" };
 const CHOSEN = {
-  leaks: (choice) => `These images belong in ${choice}.`,
+  leaks: (choice) => `Put these images in ${choice}.`,
   duplicates: () => "Keep the marked image, and remove the others.",
   relabels: (choice, finding) => `Set ${finding.attribute} to ${choice}.`,
-  boxes: (choice) => `The suggested box, with the class ${choice}.`,
+  boxes: (choice) => `Take the suggested box, with the class ${choice}.`,
 };
 const LARGE = 1600;
 const SMALL = 640;
@@ -26,14 +26,14 @@ export function findingView(edition, finding, [state, choice], place, choose) {
   const heading = element(
     "div",
     { class: "heading" },
-    element("p", { class: "quiet" }, `${place} · ${NAMES[finding.kind]} · `, element("bdi", {}, finding.rule), ` · ${confidence}`),
-    element("h2", {}, element("bdi", {}, finding.title), element("span", { class: `badge ${state}` }, state)),
-    element("p", {}, finding.reason),
+    element("p", { class: "quiet" }, `${place} · ${NAMES[finding.kind]} · `, words(finding.rule), ` · ${confidence}`),
+    element("h2", {}, words(finding.title), element("span", { class: `badge ${state}` }, state)),
+    element("p", {}, words(finding.reason)),
     element(
       "p",
       { class: "suggestion" },
-      element("strong", {}, state === "accepted" ? "Accepted: " : "Accept to: "),
-      choice ? CHOSEN[finding.kind](choice, finding) : finding.suggestion,
+      element("strong", {}, state === "accepted" ? "Accepted: " : "If accepted: "),
+      words(choice ? CHOSEN[finding.kind](choice, finding) : finding.suggestion),
     ),
     finding.kind === "duplicates" ? null : shortcuts(finding, choice, choose),
   );
@@ -47,7 +47,7 @@ function shortcuts(finding, choice, choose) {
   const buttons = finding.choices.slice(0, 9).map((value, at) =>
     element(
       "button",
-      { onclick: () => choose(value), "aria-pressed": String(value === choice) },
+      { onclick: () => choose(value), "aria-pressed": String(value === choice), title: value },
       element("kbd", {}, String(at + 1)),
       element("bdi", {}, value),
     ),
@@ -92,8 +92,8 @@ function single(finding, addresses, choice) {
   const key = element(
     "p",
     { class: "key" },
-    finding.old && element("span", { class: "old" }, "this label"),
-    finding.new && element("span", { class: "new" }, "suggested"),
+    finding.old && element("span", { class: "labelled" }, "this label"),
+    finding.new && element("span", { class: "suggested" }, "suggested"),
     element("span", { class: "other" }, "other labels"),
   );
   const close = finding.zoom && element("figure", {}, picture(image, addresses[1], finding.zoom, marks));
@@ -102,21 +102,22 @@ function single(finding, addresses, choice) {
 
 function boxMarks(finding, choice) {
   return [
-    finding.old && { kind: "old", name: finding.old_class, xyxy: finding.old },
-    finding.new && { kind: "new", name: choice ?? finding.new_class, xyxy: finding.new },
+    finding.old && { kind: "labelled", name: finding.old_class, xyxy: finding.old },
+    finding.new && { kind: "suggested", name: choice ?? finding.new_class, xyxy: finding.new },
   ].filter(Boolean);
 }
 
 function figure(image, view, button) {
-  const boxes = `${thousands(image.box_count)} box${image.box_count === 1 ? "" : "es"}`;
+  const boxes = counted(image.box_count, "box", "boxes");
   const attributes = Object.entries(image.attributes).map(([name, value]) => `${name}: ${value}`);
   const facts = [image.split, image.width && `${image.width} × ${image.height}`, boxes, ...attributes];
+  const line = facts.filter(Boolean).join(" · ");
   const caption = element(
     "figcaption",
     {},
     button,
-    element("bdi", { class: "file", title: image.image }, image.image),
-    element("span", { class: "quiet" }, facts.filter(Boolean).join(" · ")),
+    element("span", { class: "file", title: image.image }, words(image.image)),
+    element("span", { class: "facts quiet", title: line }, words(line)),
   );
   return element("figure", {}, view, caption);
 }
@@ -128,15 +129,16 @@ function picture(image, address, region, marks = [], frame = null) {
   const others = image.boxes.map(([name, isIgnored, ...xyxy]) =>
     outline(xyxy, isIgnored ? "other ignored" : "other", name ?? "every class"),
   );
-  const tags = marks.filter(() => !frame).map(({ kind, name, xyxy }) => {
-    const y = kind === "old" ? xyxy[1] - letter / 3 : xyxy[3] + letter;
-    const isRight = xyxy[0] > x2 - 6 * letter;
+  // Where there is a close-up, the names are on that.
+  const tags = (frame ? [] : marks).map(({ kind, name, xyxy }) => {
+    const y = kind === "labelled" ? xyxy[1] - letter / 3 : xyxy[3] + letter;
+    const isRight = xyxy[0] > (x1 + x2) / 2;
     const place = {
       x: isRight ? Math.min(xyxy[2], x2) : Math.max(xyxy[0], x1),
       y: Math.min(Math.max(y, y1 + letter), y2 - letter / 3),
       "text-anchor": isRight ? "end" : "start",
     };
-    return shape("text", { class: kind, "font-size": letter, "stroke-width": letter / 5, ...place }, name);
+    return shape("text", { class: kind, "font-size": letter, "stroke-width": letter / 5, ...place }, cut(name ?? "", 24));
   });
   const drawing = shape(
     "svg",
@@ -155,5 +157,5 @@ function picture(image, address, region, marks = [], frame = null) {
 
 function outline([x1, y1, x2, y2], kind, name) {
   const [width, height] = [Math.max(x2 - x1, 0.01), Math.max(y2 - y1, 0.01)];
-  return shape("rect", { class: kind, x: x1, y: y1, width, height }, shape("title", {}, name));
+  return shape("rect", { class: `box ${kind}`, x: x1, y: y1, width, height }, shape("title", {}, name));
 }

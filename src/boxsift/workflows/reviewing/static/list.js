@@ -1,6 +1,6 @@
 // The list of findings. Only the rows in sight exist, so its length costs nothing.
 
-import { byId, element } from "./dom.js";
+import { byId, element, words } from "./dom.js";
 
 const ROW = 48; // pixels, as in the style sheet
 const MARKS = { open: "○", accepted: "✓", rejected: "✕" };
@@ -44,8 +44,8 @@ export class List {
       "div",
       { class: `row ${state}`, "data-at": at, "aria-current": at === this.at ? "true" : null },
       element("span", { class: "mark", role: "img", "aria-label": state }, MARKS[state]),
-      element("bdi", {}, title),
-      element("bdi", { class: "quiet" }, `${rule} · ${file}`),
+      element("span", { class: "line" }, words(title)),
+      element("span", { class: "line quiet" }, words(`${rule} · ${file}`)),
     );
     row.style.top = `${at * ROW}px`;
     return row;
