@@ -15,7 +15,7 @@ class CacheUsage(Result):
 
     folder: Path
     cap: int
-    sizes: dict[str, int]  # of features, trials and answers
+    sizes: dict[str, int]  # of features, trials, answers and logs
     freed: int
 
     def to_dict(self) -> dict[str, Any]:

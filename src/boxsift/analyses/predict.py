@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 import polars as pl
 
+from boxsift import limits
 from boxsift.analyses.arguments import require, require_between
 from boxsift.analyses.pooling.label_map import key
 from boxsift.analyses.result import Result, Table
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from boxsift.vision.detector.model_file import Description
 
 CONFIDENT = 0.3  # the score from which a detection counts in the summary
-MOST_DETECTIONS = 2000  # in one image
+MOST_DETECTIONS = limits.DETECTIONS.most  # in one image
 _ROWS_AT_ONCE, _ROWS_SHOWN = 100_000, 30
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from boxsift import storage
+from boxsift import limits
 from boxsift.analyses.alignment import Aligned
 from boxsift.analyses.arguments import check_seed, require, require_between
 from boxsift.analyses.conditions import conditions
@@ -24,16 +24,17 @@ from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.album import Album
 from boxsift.experiments.lab import Lab
-from boxsift.experiments.trainers.detector import examples_of
+from boxsift.experiments.trainers.detector import checkpoint_of, examples_of
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.progress import progress
 from boxsift.vision.detector.settings import PAPER_WEIGHTS, LossWeights, Schedule
+from boxsift.vision.settings import most_detections
 
 if TYPE_CHECKING:
     from boxsift.vision.detector.network import Network
 
 USUAL_EPOCHS, FEWEST_STEPS = 12, 1000  # the steps only where no length is given
-MOST_SOURCES = 1000
+MOST_SOURCES = limits.HEAD_SOURCES.most
 _TICKS = 1000  # of the progress bar
 
 
@@ -126,8 +127,7 @@ def train(
 
     rows, trunk = np.flatnonzero(in_train), Trunk(lab.settings.backbone)
     model_file.require_storable(trunk, lab.settings.backbone)
-    key = storage.digest("checkpoint", lab.key, lab.device.place.type, rows, sources, schedule)
-    checkpoint = storage.entry("trials", key)
+    checkpoint = checkpoint_of(lab, rows, sources, schedule)
     examples = replace(examples_of(lab), rows=rows, sources=sources)
     training, shown = Training(trunk, examples, schedule, lab.device, checkpoint), 0
     with progress("Training", _TICKS) as advance:
@@ -225,7 +225,8 @@ def _score(lab: Lab, network: "Network", rows: NDArray[np.int64]) -> Evaluation 
     truth = Truth.from_table(dataset.scoring_boxes())
     if truth.ignore.all():
         return None
-    found = Detector(network, lab.device).detect_all(rows, lab.input_sizes_wh, lab.read_input)
+    detector = Detector(network, lab.device, most_detections(lab.settings.proposals))
+    found = detector.detect_all(rows, lab.input_sizes_wh, lab.read_input)
     place, xyxy = np.searchsorted(rows, found.image), found.xyxy / lab.scale[found.image]
     detections = Detections(place.astype(np.int32), found.label, xyxy, found.score)
     return scored(Aligned(replace(dataset, problems=()), truth, detections, []))

@@ -15,8 +15,8 @@ from boxsift.boxes import Attributed, Detections
 class Trial:
     """Train on some images and detect in others. Both are ascending rows of one dataset.
 
-    With `sources`, a number from 0 for every row of the dataset, an affinity head is trained too,
-    and the detections are `Attributed`.
+    With `sources`, a number from 0 for every row of the dataset, a trainer that has an affinity
+    head trains it too, and its detections are `Attributed`.
     """
 
     train: NDArray[np.int64]
@@ -28,6 +28,10 @@ class Trial:
     def __post_init__(self) -> None:
         if np.intersect1d(self.train, self.validation).size:
             raise ValueError("a trial cannot be scored on images that it trains on")
+
+    @property
+    def rows(self) -> NDArray[np.int64]:
+        return np.concatenate([self.train, self.validation])
 
 
 def stored_detections(key: str) -> Detections | None:

@@ -11,7 +11,7 @@ from safetensors.numpy import load, save
 from boxsift import storage
 from boxsift.progress import progress
 
-_IMAGES_PER_SHARD = 2048  # the most that a killed run loses
+_IMAGES_PER_SHARD = 2048  # about the most that a killed run loses
 
 
 def per_image(
@@ -34,6 +34,11 @@ def per_image(
             table = np.empty((len(wanted), *rows.shape[1:]), rows.dtype)
         table[at], known[at] = rows, True
 
+    def store_shard(at: NDArray[np.integer]) -> None:
+        assert table is not None
+        shard = {"keys": wanted[at].view(np.uint8), "rows": table[at]}
+        storage.write(storage.entry("features", store, storage.digest(wanted[at])), save(shard))
+
     for path in storage.entries("features", store):
         try:
             shard = load(storage.read(path))
@@ -46,14 +51,13 @@ def per_image(
     missing = np.flatnonzero(~known)
     if len(missing):
         with progress(task, len(missing)) as advance:
-            for at in np.split(missing, range(_IMAGES_PER_SHARD, len(missing), _IMAGES_PER_SHARD)):
-                stacks = []
-                for stack in compute(first[at].tolist()):
-                    stacks.append(stack)
-                    advance(len(stack))
-                shard = {"keys": wanted[at].view(np.uint8), "rows": np.concatenate(stacks)}
-                path = storage.entry("features", store, storage.digest(wanted[at]))
-                storage.write(path, save(shard))
-                fill(at, shard["rows"])
-    assert table is not None
+            saved = done = 0
+            for stack in compute(first[missing].tolist()):
+                fill(missing[done : done + len(stack)], stack)
+                done += len(stack)
+                advance(len(stack))
+                if done - saved >= _IMAGES_PER_SHARD or done == len(missing):
+                    store_shard(missing[saved:done])
+                    saved = done
+    assert table is not None and known.all()
     return table[place]

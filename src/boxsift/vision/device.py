@@ -4,21 +4,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import torch
+from numpy.typing import NDArray
 
 from boxsift.errors import BoxsiftError
-from boxsift.vision.threads import Spread, stop_if_asked, threads
+from boxsift.vision.threads import MOST_WORKERS, Spread, threads
 
-MOST_WORKERS = 16  # beyond this, threads only wait for Python's lock
+_CPU = torch.device("cpu")
 _GPU_BATCH_PIXELS = 2_000_000  # a CPU is fastest with one image on each core
+
+
+def has_bfloat16(place: torch.device) -> bool:
+    """Without the instructions it is emulated, and slower than float32."""
+    if place.type == "cuda":
+        return torch.cuda.get_device_capability(place)[0] >= 8
+    return place.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 @dataclass(frozen=True)
 class Device:
     place: torch.device
     dtype: torch.dtype
+    allows_bfloat16: ClassVar[bool] = True  # not in a cluster where some workers lack it
 
     @classmethod
     def choose(cls, name: str | None = None) -> Self:
@@ -31,15 +40,43 @@ class Device:
                 f"--device {name}: PyTorch cannot use this device here. Leave the option out, "
                 "or give cpu, cuda or cuda:N."
             ) from error
-        if place.type == "cuda":
-            has_bfloat16 = torch.cuda.get_device_capability(place)[0] >= 8
-        else:  # Without the instructions bfloat16 is emulated, and slower than float32.
-            has_bfloat16 = place.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        return cls(place, torch.bfloat16 if has_bfloat16 else torch.float32)
+        is_halved = cls.allows_bfloat16 and has_bfloat16(place)
+        return cls(place, torch.bfloat16 if is_halved else torch.float32)
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.place.type != "cpu"
+
+    @property
+    def model(self) -> str:
+        """Hardware of one model rounds alike."""
+        cpu = f"CPU with {torch.backends.cpu.get_cpu_capability()}"
+        cpu += ", bfloat16" * has_bfloat16(_CPU) + ", AMX" * torch.cpu._is_amx_tile_supported()
+        return f"{torch.cuda.get_device_name(self.place)} and {cpu}" if self.is_gpu else cpu
+
+    @property
+    def threads(self) -> int:
+        """How many jobs run side by side. Of GPUs, only CUDA's take work from several threads."""
+        is_shared = self.place.type in ("cpu", "cuda")
+        return min(torch.get_num_threads(), MOST_WORKERS) if is_shared else 1
+
+    def for_probes(self) -> "Device":
+        """A probe's every step reads maps and works out gradients on the CPU.
+
+        One with bfloat16 also multiplies in less time than the trip to a GPU and back would take.
+        """
+        is_quicker = self.is_gpu and self.allows_bfloat16 and has_bfloat16(_CPU)
+        return Device(_CPU, torch.bfloat16) if is_quicker else self
+
+    def upload(self, array: NDArray[Any]) -> torch.Tensor:
+        tensor = torch.from_numpy(array)
+        if self.place.type == "cuda":  # the copy then runs beside other threads' products
+            return tensor.pin_memory().to(self.place, non_blocking=True)
+        return tensor.to(self.place)
 
     def batches(self, rows: list[int], sizes_wh: Any) -> list[list[int]]:
         """The rows in lots for one pass of a network: each ascending, and of one size."""
-        budget = 0 if self.place.type == "cpu" else _GPU_BATCH_PIXELS
+        budget = _GPU_BATCH_PIXELS if self.is_gpu else 0
         batches, by_size = [], sorted(rows, key=lambda row: (*sizes_wh[row], row))
         for (width, height), same in groupby(by_size, lambda row: sizes_wh[row].tolist()):
             alike, step = list(same), max(1, budget // (width * height))
@@ -59,9 +96,14 @@ class Device:
         """
         cores = torch.get_num_threads()
         try:
-            with threads(min(cores, MOST_WORKERS), lambda: torch.set_num_threads(1)) as spread:
+            with threads(self.threads, self.begin_thread) as spread:
                 yield spread
         finally:
             torch.set_num_threads(cores)
 
-    stop_if_asked = staticmethod(stop_if_asked)
+    def begin_thread(self) -> None:
+        """Give it one core, and a CUDA stream of its own so that it waits for no other."""
+        torch.set_num_threads(1)
+        if self.place.type == "cuda":
+            torch.cuda.synchronize(self.place)  # the weights that it will read are then in place
+            torch.cuda.set_stream(torch.cuda.Stream(self.place))

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from boxsift.vision.backbone import Backbone
-from boxsift.vision.device import MOST_WORKERS, Device
+from boxsift.vision.device import Device
 
 _SIDE = 384
 
@@ -20,8 +20,8 @@ class Pace(NamedTuple):
 
 def pace(backbone: str, device_name: str | None) -> Pace:
     device = Device.choose(device_name)
-    network, workers = Backbone(backbone, device), min(torch.get_num_threads(), MOST_WORKERS)
-    images = [np.zeros((_SIDE, _SIDE, 3), np.uint8)] * (1 if device.place.type == "cpu" else 16)
+    network, workers = Backbone(backbone, device), device.threads
+    images = [np.zeros((_SIDE, _SIDE, 3), np.uint8)] * (16 if device.is_gpu else 1)
     rows, weights = (torch.ones(n, 1536, dtype=device.dtype) for n in (384, 128))
 
     def multiply(_: object) -> float:

@@ -27,7 +27,9 @@ from boxsift.vision.geometry import moved, suppress, survivors
 from boxsift.vision.losses import REFINING_STEP, Labels, detection_gradient, objectness_gradient
 from boxsift.vision.maps import FeatureMaps, Taps, grid
 from boxsift.vision.network import Network
+from boxsift.vision.settings import most_detections
 from boxsift.vision.source_head import SourceHead
+from boxsift.vision.threads import stop_if_asked
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ JUDGE = Stage(
 _FEWEST_STEPS = 120
 _MINED_SHARE, _FEWEST_MINED = 0.4, 64  # training images searched for the stage before's mistakes
 _BLOCKS_PER_PROPOSAL = 1.1
-_DETECTIONS_PER_IMAGE, _LOWEST_SCORE = 100, 0.005
+_LOWEST_SCORE = 0.005
 _ROWS_AT_ONCE = 1024  # their inputs then stay in the processor's cache
 _IMAGES_AT_ONCE = 32
 
@@ -152,7 +154,8 @@ class Probe:
             scores[again] = np.sqrt(scores[again] * rescored)
         scores *= np.sqrt(objectness)[:, None]
         np.clip(xyxy, 0, np.tile(self._maps.sizes_wh[image], 2), out=xyxy)
-        *kept, origin = survivors(image, xyxy, scores, 0.45, _DETECTIONS_PER_IMAGE, _LOWEST_SCORE)
+        most = most_detections(self._proposals)
+        *kept, origin = survivors(image, xyxy, scores, 0.45, most, _LOWEST_SCORE)
         logits = logits.take(origin, axis=0)
         return *kept, self._head.scores(logits) if self._head else logits
 
@@ -194,7 +197,7 @@ class Probe:
         return np.concatenate(outputs)[: len(image)]
 
     def _read(self, stage: Stage, image: Any, xyxy: Any) -> Any:
-        self._device.stop_if_asked()
+        stop_if_asked()
         return self._maps.read(image, xyxy, stage.taps, self._device.dtype)
 
     def _train(

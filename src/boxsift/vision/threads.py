@@ -1,16 +1,35 @@
-"""A `map` over threads that stays a bounded way ahead of its reader, and stops when it does."""
+"""Jobs side by side: answers in order, only so many of them waiting, and a quick stop."""
 
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-Spread = Callable[[Callable[..., Any], Iterable[Any]], Iterator[Any]]
-
+MOST_WORKERS = 16  # in one process; beyond this, threads only wait for Python's lock
 _WAITING = 32  # answers that may wait for their reader, beyond two for each thread
 _own = threading.local()
+
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+Kit = Callable[[], AbstractContextManager[Any]]  # sets up a tool for many jobs, once in a process
+
+
+@dataclass(frozen=True)
+class Crew:
+    """Workers that each have the tool of one `Kit`, in this process or on a cluster.
+
+    Kits, functions, jobs and answers must be fit to pickle.
+    """
+
+    size: int  # how many jobs run at once
+    spread: Spread  # a `map` in this process, with a thread for each of those
+    do: Callable[[Callable[[Any, Any], Any], Any], Any]  # waits for one `function(tool, job)`
+
+    def map(self, function: Callable[[Any, Any], Any], jobs: Iterable[Any]) -> Iterator[Any]:
+        return self.spread(partial(self.do, function), jobs)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.fx.experimental.optimization import fuse
 
+from boxsift import storage
 from boxsift.errors import BoxsiftError
 from boxsift.vision.settings import STRIDES
 
@@ -82,7 +83,14 @@ def _pretrained(name: str) -> Any:
             "and model.safetensors from there into a folder and give --backbone FOLDER."
         )
     try:
-        return timm.create_model(source, pretrained=True, features_only=True).eval()
+        network = timm.create_model(source, pretrained=True, features_only=True).eval()
     except Exception as error:  # timm, the hub's client and the file readers each have their own
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
         raise BoxsiftError(f"Cannot load the backbone {name}: {cause}. {cure}") from error
+    weights = (each.detach().float().numpy() for each in network.parameters())
+    if not folder.is_dir() and not storage.pin(name, storage.digest(*weights)):
+        raise BoxsiftError(
+            f"The backbone {name} has other weights now than those that filled the cache. Run "
+            "`boxsift cache clear` to start afresh, or give the old ones with --backbone FOLDER."
+        )
+    return network

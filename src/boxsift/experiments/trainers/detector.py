@@ -1,9 +1,11 @@
 """The fine-tuned detector as a trainer: minutes for each trial, where the probe takes seconds."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,18 +15,14 @@ from boxsift import storage
 from boxsift.boxes import Attributed, Detections
 from boxsift.experiments.trainers.base import Train, Trainer
 from boxsift.experiments.trial import Trial
-from boxsift.vision.detector.settings import Schedule
+from boxsift.vision.detector.settings import CPU_BATCH, Schedule
+from boxsift.vision.settings import most_detections
 
 if TYPE_CHECKING:
     from boxsift.experiments.lab import Lab
     from boxsift.vision.detector.crops import Examples
 
-_CODE = (
-    "vision/detector/*.py",
-    "vision/trunk.py",
-    "vision/geometry.py",
-    "experiments/trainers/detector.py",
-)
+_CODE = "vision/*.py", "vision/detector/*.py", "experiments/trainers/detector.py"
 EPOCHS, FEWEST_STEPS = 2, 400  # of a trial with an effort of one
 _DECODED_BYTES = 1e9  # of images kept in memory
 
@@ -36,6 +34,12 @@ def examples_of(lab: "Lab") -> "Examples":
     kept = int(_DECODED_BYTES / (3 * lab.input_sizes_wh.prod(axis=1).max()))
     read, rows = lru_cache(kept)(lab.read_input), np.arange(len(lab.album))
     return Examples(read, lab.input_sizes_wh, lab.input_truth, rows, len(lab.dataset.classes))
+
+
+def checkpoint_of(lab: "Lab", *training: object) -> Path:
+    """`training` is all that decides the weights, other than the lab."""
+    key = storage.digest("checkpoint", lab.key, lab.device.place.type, *training)
+    return storage.entry("trials", key)
 
 
 class DetectorTrainer(Trainer):
@@ -51,37 +55,32 @@ class DetectorTrainer(Trainer):
         from boxsift.vision.trunk import Trunk
 
         trunk, everything = Trunk(lab.settings.backbone), examples_of(lab)
+        # Trainings side by side would fight over a GPU's memory.
+        turn = threading.Lock() if lab.device.is_gpu else nullcontext()
 
         def train(trial: Trial) -> Detections:
-            if lab.truth.ignore[np.isin(lab.truth.image, trial.train)].all() or not len(
-                trial.validation
-            ):
+            has_objects = not lab.truth.ignore[np.isin(lab.truth.image, trial.train)].all()
+            if not has_objects or not len(trial.validation):
                 return _nothing(trial)
             examples = replace(everything, rows=trial.train, sources=trial.sources)
             steps = max(1, round(trial.effort * FEWEST_STEPS))
-            schedule = Schedule(trial.effort * EPOCHS, fewest_steps=steps, seed=trial.seed)
-            key = storage.digest(
-                "checkpoint", lab.key, lab.device.place.type, *vars(trial).values()
-            )
-            checkpoint = storage.entry("trials", key)
-            network = Training(trunk, examples, schedule, lab.device, checkpoint).run()
-            detector = Detector(network, lab.device)
-            found = Found.joined(
-                [
-                    detector.detect(batch, [examples.read(row) for row in batch])
-                    for batch in lab.device.batches(trial.validation.tolist(), lab.input_sizes_wh)
-                ]
-            )
+            # One batch size everywhere, or a GPU's trials would be no match for a CPU's.
+            schedule = Schedule(trial.effort * EPOCHS, None, steps, CPU_BATCH, seed=trial.seed)
+            checkpoint = checkpoint_of(lab, *vars(trial).values())
+            with turn:
+                network = Training(trunk, examples, schedule, lab.device, checkpoint).run()
+                detector = Detector(network, lab.device, most_detections(lab.settings.proposals))
+                batches = lab.device.batches(trial.validation.tolist(), lab.input_sizes_wh)
+                found = Found.joined(
+                    [detector.detect(some, list(map(examples.read, some))) for some in batches]
+                )
             checkpoint.unlink(missing_ok=True)
             plain = found.image, found.label, found.xyxy, found.score
             return (
                 Detections(*plain) if trial.sources is None else Attributed(*plain, found.affinity)
             )
 
-        try:
-            yield train
-        finally:
-            storage.trim(storage.cap_bytes())
+        yield train
 
 
 def named(argument: str) -> Trainer:

@@ -1,7 +1,9 @@
 """The probe as a trainer: cached feature maps, and a few seconds for each trial."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from operator import call
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class ProbeTrainer(Trainer):
-    name = "probe"
+    name, uses_maps = "probe", True
 
     def key(self) -> str:
         return storage.code_digest("vision/*.py", "experiments/trainers/probe.py")
@@ -45,8 +47,16 @@ def attribute(lab: "Lab", trials: Sequence[Trial], boxes: Boxes) -> list[NDArray
     """For each trial, boxes x sources. `boxes` are in the pixels of their own images."""
     xyxy = (boxes.xyxy * lab.scale[boxes.image]).astype(np.float32)
     rows = np.unique(np.concatenate([boxes.image, *(trial.train for trial in trials)]))
-    with lab.maps(rows) as maps, lab.device.workers() as spread:
-        return list(spread(lambda t: _trained(lab, maps, t).attribute(boxes.image, xyxy), trials))
+    with lab.crew(partial(_attributing, boxes.image, xyxy), rows, uses_maps=True) as crew:
+        return list(crew.map(call, trials))
+
+
+@contextmanager
+def _attributing(
+    image: NDArray[np.int32], xyxy: NDArray[np.float32], lab: "Lab", rows: NDArray[np.integer]
+) -> Iterator[Callable[[Trial], NDArray[np.float32]]]:
+    with lab.maps(rows) as maps:
+        yield lambda trial: _trained(lab, maps, trial).attribute(image, xyxy)
 
 
 def _trained(lab: "Lab", maps: "FeatureMaps", trial: Trial) -> "Probe":
@@ -54,5 +64,5 @@ def _trained(lab: "Lab", maps: "FeatureMaps", trial: Trial) -> "Probe":
 
     return Probe(
         maps, lab.input_truth, trial.train, len(lab.dataset.classes), lab.settings.proposals,
-        lab.device, trial.seed, trial.effort, trial.sources,
+        lab.device.for_probes(), trial.seed, trial.effort, trial.sources,
     )  # fmt: skip

@@ -5,7 +5,7 @@ of them into a step as whole images would.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +39,15 @@ class Batch(NamedTuple):
     pixels: NDArray[np.uint8]  # windows x height x width x 3
     boxes: Truth  # `image` is the window
     rows: NDArray[np.integer]  # the image that each window is from
+
+    def cut(self, windows: int) -> list["Batch"]:
+        """In parts of at most so many windows."""
+        parts = []
+        for start in range(0, len(self.rows), windows):
+            part, image = slice(start, start + windows), self.boxes.image - np.int32(start)
+            boxes = replace(self.boxes, image=image).take((image >= 0) & (image < windows))
+            parts.append(Batch(self.pixels[part], boxes, self.rows[part]))
+        return parts
 
 
 class Crops:

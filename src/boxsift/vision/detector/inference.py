@@ -12,6 +12,8 @@ from boxsift.progress import progress
 from boxsift.vision.detector.network import Network
 from boxsift.vision.device import Device
 from boxsift.vision.geometry import survivors
+from boxsift.vision.memory import Passes
+from boxsift.vision.threads import stop_if_asked
 
 _CANDIDATES, _OVERLAP = 1000, 0.45
 
@@ -32,6 +34,7 @@ class Detector:
         self._network = network.eval().to(device.place, device.dtype)
         self._network.to(memory_format=torch.channels_last)
         self._device, self._most, self._lowest_score = device, most, lowest_score
+        self._passes = Passes(device)
 
     def detect_all(
         self, rows: NDArray[np.integer], sizes_wh: NDArray[np.integer],
@@ -47,12 +50,15 @@ class Detector:
                 advance(len(batch))
         return Found.joined(parts)
 
-    @torch.no_grad()
     def detect(self, rows: Sequence[int], images: Sequence[NDArray[np.uint8]]) -> Found:
         """In the pixels of `images`, which have one size. `rows` ascend."""
-        self._device.stop_if_asked()
+        stop_if_asked()
+        return Found.joined(self._passes.over(images, lambda at: self._pass(rows[at], images[at])))
+
+    @torch.no_grad()
+    def _pass(self, rows: Sequence[int], images: Sequence[NDArray[np.uint8]]) -> Found:
         network, place = self._network, self._device.place
-        pixels = torch.from_numpy(np.stack(images)).to(place)
+        pixels = self._device.upload(np.stack(images))
         cells = network(pixels)
         wanted = min(max(_CANDIDATES, 4 * self._most), cells.objectness.shape[1])
         logits, cell = cells.objectness.topk(wanted)

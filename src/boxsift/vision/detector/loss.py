@@ -21,8 +21,11 @@ _DOUBTFUL = 0.1  # the weight of background where some classes, but not all, wer
 def joint_loss(
     network: Network, cells: Cells, boxes: Truth, sources: NDArray[np.int64] | None,
     weights: LossWeights,
-) -> Tensor:  # fmt: skip
-    """`sources` has an entry for each image, if the network has an affinity head."""
+) -> tuple[Tensor, int]:  # fmt: skip
+    """The loss, and the number of objects' cells that it is a mean over.
+
+    `sources` has an entry for each image, if the network has an affinity head.
+    """
     objects, place = boxes.take(~boxes.ignore), cells.grid.device
     image, label = (
         torch.from_numpy(a).to(place, torch.long) for a in (objects.image, objects.label)
@@ -43,10 +46,10 @@ def joint_loss(
     total = (
         weights.objectness * objectness + weights.classes * classes + weights.box * box
     ) / count
-    if network.affinity is None:
-        return total
-    source = torch.from_numpy(sources).to(place)[image]
-    return total + weights.affinity * network.affinity.loss(network.affinity(features), source)
+    if head := network.affinity:
+        source = torch.from_numpy(sources).to(place)[image]
+        total = total + weights.affinity * head.loss(head(features), source)
+    return total, len(owner)
 
 
 @torch.no_grad()

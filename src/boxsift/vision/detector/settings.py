@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import msgspec
 
+CPU_BATCH, GPU_BATCH = 8, 32  # windows in a step
+
 
 class LossWeights(NamedTuple):
     """The four terms of the affinity paper's equation 2. Each is a mean over the objects' cells."""

@@ -5,10 +5,9 @@ import math
 import os
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -18,17 +17,18 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from boxsift import storage
-from boxsift.errors import BoxsiftError
+from boxsift.errors import BoxsiftError, TrialFailedError
 from boxsift.vision.detector.crops import Batch, Crops, Examples
 from boxsift.vision.detector.loss import joint_loss
 from boxsift.vision.detector.network import Network
 from boxsift.vision.detector.optimiser import optimisers
-from boxsift.vision.detector.settings import Schedule
-from boxsift.vision.device import MOST_WORKERS, Device
+from boxsift.vision.detector.settings import CPU_BATCH, GPU_BATCH, Schedule
+from boxsift.vision.device import Device
+from boxsift.vision.memory import OUT_OF_MEMORY
+from boxsift.vision.threads import MOST_WORKERS, stop_if_asked, threads
 from boxsift.vision.trunk import Trunk
 
 CHECKPOINT_EVERY_S = 60
-_CPU_BATCH, _GPU_BATCH = 8, 32
 _WARM_UP, _COOL_DOWN = 0.05, 0.7  # shares of the training over which the rate rises and falls
 _SEEDING = threading.Lock()  # layers draw their first weights from one generator for all threads
 
@@ -42,7 +42,8 @@ class Training:
         self._schedule, self._device, self._checkpoint = schedule, device, checkpoint
         self._crops = crops = Crops(examples, schedule.mirror, schedule.seed)
         self._sources = examples.sources
-        self._batch = schedule.batch or (_CPU_BATCH if device.place.type == "cpu" else _GPU_BATCH)
+        self._batch = schedule.batch or (GPU_BATCH if device.is_gpu else CPU_BATCH)
+        self._at_once = self._batch  # windows; fewer once memory has run out
         steps = math.ceil(schedule.epochs * crops.per_epoch / self._batch)
         self._steps = max(steps, schedule.fewest_steps)
         with _SEEDING, torch.random.fork_rng([]):
@@ -70,9 +71,9 @@ class Training:
         """Train to the end. The caller deletes the checkpoint once the result is safe."""
         start, saved = time.perf_counter() - self.seconds, self.seconds
         self.network.train()
-        with closing(self._batches()) as batches:  # type: ignore[type-var]
+        with self._batches() as batches:
             while self.done < 1:
-                self._device.stop_if_asked()
+                stop_if_asked()
                 self._learn(next(batches))
                 self.step, self.seconds = self.step + 1, time.perf_counter() - start
                 if self.seconds - saved >= CHECKPOINT_EVERY_S:
@@ -82,13 +83,11 @@ class Training:
         return self.network.eval()
 
     def _learn(self, batch: Batch) -> None:
-        sources = None if self._sources is None else self._sources[batch.rows]
-        with self._device.mixed_precision():
-            cells = self.network(torch.from_numpy(batch.pixels).to(self._device.place))
-            loss = joint_loss(self.network, cells, batch.boxes, sources, self._schedule.weights)
-        if not loss.isfinite():
-            raise BoxsiftError(f"Training broke down at step {self.step:,}. Try a lower --rate.")
-        loss.backward()
+        while not self._found_gradients(batch):
+            self.network.zero_grad()
+            if self._at_once == 1:
+                raise BoxsiftError(OUT_OF_MEMORY)
+            self._at_once = (self._at_once + 1) // 2
         height = min(0.05 + self.done / _WARM_UP, 1, (1 - self.done) / _COOL_DOWN)
         for optimiser in self._optimisers:
             for group in optimiser.param_groups:
@@ -96,17 +95,40 @@ class Training:
             optimiser.step()
             optimiser.zero_grad()
 
-    def _batches(self) -> Iterator[Batch]:
-        steps = count(self.step)
-        if self._device.place.type == "cpu":  # the cores are busy enough with the network
-            yield from (self._crops.batch(step, self._batch) for step in steps)
-        workers = min(os.cpu_count() or 1, MOST_WORKERS)
-        with ThreadPoolExecutor(workers) as pool:
-            futures = (pool.submit(self._crops.batch, step, self._batch) for step in steps)
-            ahead = deque(next(futures) for _ in range(workers))
-            for future in futures:
-                ahead.append(future)
-                yield ahead.popleft().result()
+    def _found_gradients(self, batch: Batch) -> bool:
+        """Those of the whole batch, summed over its parts. False if memory ran out."""
+        parts, taught = batch.cut(self._at_once), 0
+        try:
+            for part in parts:
+                loss, cells = self._loss(part)
+                taught += cells
+                (loss if len(parts) == 1 else loss * max(1, cells)).backward()
+        except torch.OutOfMemoryError:
+            return False
+        if len(parts) > 1:
+            for weight in self.network.parameters():
+                if weight.grad is not None:
+                    weight.grad /= max(1, taught)
+        return True
+
+    def _loss(self, batch: Batch) -> tuple[torch.Tensor, int]:
+        sources = None if self._sources is None else self._sources[batch.rows]
+        network, weights = self.network, self._schedule.weights
+        with self._device.mixed_precision():
+            cells = network(self._device.upload(batch.pixels))
+            loss, taught = joint_loss(network, cells, batch.boxes, sources, weights)
+        if not loss.isfinite():
+            raise TrialFailedError(
+                f"Training broke down at step {self.step:,}. With `train`, try a lower --rate."
+            )
+        return loss, taught
+
+    @contextmanager
+    def _batches(self) -> Iterator[Iterator[Batch]]:
+        """Threads cut them ahead of a GPU. A CPU's cores are busy enough with the network."""
+        helpers = min(os.cpu_count() or 1, MOST_WORKERS)
+        with threads(helpers) if self._device.is_gpu else nullcontext(map) as spread:
+            yield spread(partial(self._crops.batch, size=self._batch), count(self.step))
 
     def _state(self) -> dict[str, torch.Tensor]:
         state = {f"network/{name}": value for name, value in self.network.state_dict().items()}

@@ -11,11 +11,9 @@ import polars as pl
 import pytest
 import torch
 
-import boxsift
 from boxsift import storage
 from boxsift.boxes import Detections
 from boxsift.errors import TrialFailedError
-from boxsift.experiments.lab import Lab
 from boxsift.experiments.trainers.base import Trainer
 from boxsift.experiments.trial import Trial
 
@@ -46,12 +44,12 @@ class Quick(Trainer):
 
 
 def trials(count):
-    return [Trial(np.arange(100), np.arange(100, 300), seed) for seed in range(count)]
+    return [Trial(np.arange(60), np.arange(60, 80), seed) for seed in range(count)]
 
 
 @pytest.fixture(scope="module")
-def probe_lab(shapes):
-    return Lab(boxsift.load(shapes))
+def probe_lab(quick_lab):
+    return quick_lab()
 
 
 @pytest.fixture
@@ -77,14 +75,14 @@ def test_another_trainer_has_its_own_key_and_counters(probe_lab, lab_with):
     assert (lab.trials_run, lab.trials_reused, probe_lab.trials_run) == (3, 5, 0)
 
 
-def test_a_renamed_class_changes_the_key(probe_lab):
+def test_a_renamed_class_changes_the_key(probe_lab, quick_lab):
     dataset = probe_lab.dataset
     renamed = replace(
         dataset,
         classes=tuple(name + "s" for name in dataset.classes),
         boxes=dataset.boxes.with_columns(pl.col("class").cast(pl.String) + "s"),
     )
-    assert Lab(renamed).key != probe_lab.key
+    assert quick_lab(renamed).key != probe_lab.key
 
 
 @pytest.mark.parametrize("side_by_side", [False, True])
