@@ -37,7 +37,10 @@ class Boxes:
 
     def take(self, which: NDArray[Any]) -> Self:
         """The boxes that a mask or an array of indices chooses."""
-        return replace(self, **{f.name: getattr(self, f.name)[which] for f in fields(self)})
+        rows = np.flatnonzero(which) if np.asarray(which).dtype == bool else which
+        # NumPy's `take` is several times as fast as indexing rows.
+        columns = {f.name: getattr(self, f.name).take(rows, axis=0) for f in fields(self)}
+        return replace(self, **columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +56,7 @@ class Truth(Boxes):
         return cls(
             image=table["row"].to_numpy().astype(np.int32),
             label=table["label"].to_numpy().astype(np.int32),
-            xyxy=table.select("x1", "y1", "x2", "y2").to_numpy(order="c"),
+            xyxy=np.column_stack([table[corner].to_numpy() for corner in ("x1", "y1", "x2", "y2")]),
             ignore=table["ignore"].to_numpy(),
             area=table["area"].to_numpy(),
         )

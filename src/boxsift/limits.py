@@ -30,8 +30,9 @@ class Limit:
 
 _DAMAGED = "check that the file is not damaged"
 
-# Images. Aerial sets such as DOTA reach 800 million pixels.
+# Images. Aerial sets such as DOTA reach 800 million pixels. PNG packs at most 8,256 in a byte.
 PIXELS = Limit(1_000_000_000, "pixels in an image", "cut it into tiles")
+PIXELS_A_BYTE = Limit(10_000, "pixels for each byte of a large image", _DAMAGED)
 IMAGE_BYTES = Limit(4_000_000_000, "bytes in an image file", "cut it into tiles")
 
 # Folders
@@ -59,6 +60,7 @@ QUERY_SECONDS = Limit(120, "seconds for a query", "check its joins")
 QUERY_BYTES = Limit(4_000_000_000, "bytes of memory for a query", "check its joins")
 
 # Analyses
+FOLDS = Limit(100, "folds in a split", "ask for fewer")
 PAIRS = Limit(200, "pairs of trainings for a value", "ask for fewer")
 REPEATS = Limit(50, "repeats of an affinity study", "ask for fewer")
 SOURCES = Limit(64, "sources in an affinity study", "merge some")

@@ -86,3 +86,9 @@ def test_outside_test_includes_images_without_a_split(tmp_path):
     mask = build_dataset(tmp_path, "images", images).outside_test
     assert mask.dtype == bool
     assert mask.tolist() == [True, False, True, True]
+
+
+def test_a_dataset_shows_its_counts(tmp_path):
+    images = {"image": ["a", "b"], "split": ["val", None]}
+    text = repr(build_dataset(tmp_path, "coco", images, classes=list("abcdefghij")))
+    assert "images: 2, 1 in val; boxes: 0; classes: a, b, c, d, e, f, g, h and 2 more" in text

@@ -38,10 +38,12 @@ def test_a_crowd_absorbs_any_number_but_a_real_box_comes_first():
     assert outcomes(boxes, detections).tolist() == [HIT, NOT_COUNTED, NOT_COUNTED]
 
 
-def test_only_the_best_hundred_of_an_image_and_class_count():
+def test_coco_counts_the_best_hundred_of_an_image_and_class_and_trials_count_all():
     rows = [(0, 0, 0, 0, 10, 10, 0.1), *[(0, 0, 50, 50, 60, 60, 0.5)] * 100, (0, 1, 0, 0, 9, 9, 0)]
-    result = outcomes(truth((0, 0, 0, 0, 10, 10, 0)), found(*rows))
-    assert result.tolist() == [NOT_COUNTED] + [MISS] * 101
+    boxes, detections = truth((0, 0, 0, 0, 10, 10, 0)), found(*rows)
+    as_coco = match(boxes, detections)
+    assert ((as_coco.hit | as_coco.miss) > 0).tolist() == [False] + [True] * 101
+    assert outcomes(boxes, detections).tolist() == [HIT] + [MISS] * 101
 
 
 def test_nothing_to_match():

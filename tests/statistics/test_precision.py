@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from boxsift.statistics.matching import HIT, MISS, NOT_COUNTED
-from boxsift.statistics.precision import average_precision, best_first
+from boxsift.boxes import Detections, Truth
+from boxsift.statistics.matching import HIT, MISS, NOT_COUNTED, match
+from boxsift.statistics.precision import FIGURES, best_first, coco_figures
 
 
 @pytest.mark.parametrize(
@@ -22,8 +23,18 @@ from boxsift.statistics.precision import average_precision, best_first
     ],
 )
 def test_average_precision(outcomes, true_boxes, expected):
-    result = average_precision(np.array(outcomes, np.int8), true_boxes)
-    assert result == pytest.approx(expected, nan_ok=True)
+    def boxes(places):
+        zeros = np.zeros(len(places), np.int32)
+        return zeros, zeros, np.reshape(places, (-1, 1)) * 20.0 + [0, 0, 10, 10]
+
+    # A crowd at -1 absorbs a detection, and nothing is at -2.
+    places = np.arange(-1, true_boxes)
+    truth = Truth(*boxes(places), ignore=places < 0, area=np.full(len(places), 100.0))
+    unfound = iter(range(true_boxes))
+    aims = [next(unfound) if each == HIT else -2 if each == MISS else -1 for each in outcomes]
+    found = Detections(*boxes(aims), score=-np.arange(len(aims), dtype=float))
+    [figures] = coco_figures(truth, found, match(truth, found), 1, [np.zeros(1, int)])
+    assert figures[0, 0, FIGURES.index("ap50")] == pytest.approx(expected, nan_ok=True)
 
 
 @given(st.lists(st.sampled_from([-1, -0.0, 0, 0.25, 0.5, 7]), max_size=300))

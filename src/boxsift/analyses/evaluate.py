@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from boxsift.analyses.alignment import Aligned, align
 from boxsift.analyses.conditions import conditions
 from boxsift.analyses.result import Result, Table
+from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Dataset, Problem
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
@@ -22,7 +23,6 @@ from boxsift.formats.loading import ReadOptions, load
 from boxsift.statistics.matching import MAX_DETECTIONS, SIZES, Matches, match
 from boxsift.statistics.precision import FIGURES, coco_figures, tally
 
-PROBLEMS_SHOWN = 12
 MOST_VALUES = 50  # an attribute with more is scored only when it is asked for
 
 
@@ -95,11 +95,7 @@ class Evaluation(Scores, Result):
             _table("class", seen),
             *(_table(name, values) for name, values in self.attributes.items()),
         ]
-        if self.problems:
-            rows = [[problem.file, problem.message] for problem in self.problems[:PROBLEMS_SHOWN]]
-            note = "--json lists them all." if len(rows) < len(self.problems) else ""
-            tables.append(Table("Notes and problems", ["File", "What happened"], rows, note))
-        return tables
+        return tables + problem_tables(self.problems, "Notes and problems")
 
 
 def _points(*figures: float | None) -> list[str]:

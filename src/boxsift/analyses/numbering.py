@@ -6,6 +6,7 @@ of sides, is well-formed and scores near zero. Matching a sample under each read
 
 from collections.abc import Sequence
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.formats.detections import DetectionFile
 from boxsift.formats.readers.bdd import NAMES_OF_2018
-from boxsift.statistics.matching import HIT, outcomes
+from boxsift.statistics.matching import SIZES, match
 
 NUMBERINGS = {
     "dataset": "the dataset's own class ids",
@@ -98,7 +99,8 @@ def check_box_layout(file: DetectionFile, truth: Truth, sample: Detections, labe
 def count_hits(truth: Truth, sample: Detections, labels: Labels) -> int:
     """How many detections find a box, if `labels` gives the classes of theirs."""
     labelled = replace(sample, label=labels[sample.label])
-    return int((outcomes(truth, labelled.take(labelled.label != UNKNOWN)) == HIT).sum())
+    matches = match(truth, labelled.take(labelled.label != UNKNOWN), [0.5], [SIZES["all"]])
+    return int(matches.hit.sum())
 
 
 def _labels(file: DetectionFile, dataset: Dataset, numbering: str) -> Labels:
@@ -107,7 +109,8 @@ def _labels(file: DetectionFile, dataset: Dataset, numbering: str) -> Labels:
     exact = {key: n for keys in (dataset.classes, map(str, ids)) for n, key in enumerate(keys)}
     loose = {name.casefold(): label for label, name in enumerate(dataset.classes)}
     loose = {old: loose[new] for old, new in NAMES_OF_2018.items() if new in loose} | loose
-    labels = [exact.get(key, loose.get(key.casefold(), UNKNOWN)) for key in file.classes]
+    keys = (normalize("NFC", key).strip() for key in file.classes)  # as the dataset's names are
+    labels = [exact.get(key, loose.get(key.casefold(), UNKNOWN)) for key in keys]
     return np.array(labels, np.int32)
 
 

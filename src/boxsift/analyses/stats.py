@@ -10,6 +10,7 @@ from boxsift.analyses.conditions import conditions, images_by_condition
 from boxsift.analyses.result import Result, Table
 from boxsift.dataset.database import SIZES, objects
 from boxsift.dataset.model import Dataset, Problem
+from boxsift.formats.splits import SPLITS
 
 _CLASSES_SHOWN, _VALUES_SHOWN, _PROBLEMS_SHOWN = 100, 12, 10
 
@@ -69,11 +70,11 @@ class Stats(Result):
         return Table(f"Attribute {name}", ["value", "images", "share"], rows, note)
 
 
-def problem_tables(problems: tuple[Problem, ...]) -> list[Table]:
+def problem_tables(problems: tuple[Problem, ...], title: str = "Problems") -> list[Table]:
     """A table of the first few, if there are any."""
     rows = [[problem.file, problem.message] for problem in problems[:_PROBLEMS_SHOWN]]
     note = _more(len(problems), len(rows))
-    return [Table("Problems", ["file", "problem"], rows, note)] if rows else []
+    return [Table(title, ["file", "problem"], rows, note)] if rows else []
 
 
 def count(dataset: Dataset) -> Stats:
@@ -95,7 +96,7 @@ def count(dataset: Dataset) -> Stats:
         classes=dict.fromkeys(dataset.classes, 0)
         | dict(tallies.group_by("class").agg(pl.sum("len")).iter_rows()),
         sizes=sizes,
-        splits={name: splits[name] for name in ("train", "val", "test") if name in splits},
+        splits={name: splits[name] for name in SPLITS if name in splits},
         attributes={name: _attribute_tally(dataset, name) for name in dataset.attributes},
         problems=dataset.problems,
     )

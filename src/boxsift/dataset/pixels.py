@@ -24,6 +24,7 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
+_HARMLESS_PIXELS = 50_000_000
 _STRETCH_PERCENTILES = (0.1, 99.9)  # a few dead or hot pixels must not flatten a thermal frame
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -53,17 +54,22 @@ def read_pixels(path: Path, size_wh: tuple[int, int] | None = None) -> NDArray[n
 def open_image(path: Path | str) -> Iterator[Image.Image]:
     """The image as stored, not yet decoded. Any fault in it becomes a `BoxsiftError`."""
     try:
+        size = Path(path).stat().st_size
+        if size > limits.IMAGE_BYTES.most:  # Some decoders read the whole file to open it.
+            raise ValueError(limits.IMAGE_BYTES.cause)
         with _open(path) as image:
-            if image.width * image.height > limits.PIXELS.most:
+            pixels = image.width * image.height
+            if pixels > limits.PIXELS.most:
                 raise Image.DecompressionBombError
+            # Decoding takes the memory for all pixels before it finds that they are not there.
+            if pixels > max(_HARMLESS_PIXELS, size * limits.PIXELS_A_BYTE.most):
+                raise ValueError(limits.PIXELS_A_BYTE.cause)
             yield image
     except Exception as error:  # Decoders raise many kinds for damaged files.
         raise BoxsiftError(f"{path}: cannot read the image: {_cause(error)}") from error
 
 
 def _open(path: Path | str) -> Image.Image:
-    if Path(path).stat().st_size > limits.IMAGE_BYTES.most:  # Some decoders read it all at once.
-        raise ValueError(limits.IMAGE_BYTES.cause)
     try:
         return Image.open(path, formats=_FORMATS)
     except Image.DecompressionBombError:

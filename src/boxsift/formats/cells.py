@@ -86,12 +86,16 @@ def as_splits(text: pl.Series) -> pl.Series | None:
 
 
 def one_spelling(text: pl.Series) -> tuple[pl.Series, str | None]:
-    """Values that differ only in case or spacing take their commonest spelling. Also says so."""
+    """Values that differ only in case, spacing or a full stop take their commonest spelling.
+
+    The note says so, if any does.
+    """
     text = text.str.normalize("NFC").str.replace_all(r"\s+", " ")
     counts = (
         text.drop_nulls().alias("value").to_frame().group_by("value", maintain_order=True).len()
     )
-    usual = pl.col("value").get(pl.col("len").arg_max()).over(pl.col("value").str.to_lowercase())
+    plain = pl.col("value").str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    usual = pl.col("value").get(pl.col("len").arg_max()).over(plain)
     changes = counts.with_columns(usual=usual).filter(pl.col("value") != pl.col("usual"))
     if changes.is_empty():
         return text, None

@@ -48,6 +48,8 @@ class Locator:
 
     def candidates(self, name: str, origin: str = "") -> list[str]:
         """The best matches for a cleaned name that is given in `origin`. Several are a tie."""
+        if not self._paths:
+            return []
         if (beside := origin[: origin.rfind("/") + 1] + name) in self._exact:
             return [beside]
         if name in self._exact:

@@ -126,9 +126,12 @@ def _refuse_unknown(source: Source) -> None:
     files = source.in_scope(source.files(*_LABEL_SUFFIXES))
 
     def may_be_labels(file: str) -> bool:
+        sample, is_text = source.sample(file).strip(), suffix_of(file) == "txt"
+        if not sample:  # Only a file for one image is empty on purpose.
+            return bool(images) and not is_text and stem_of(file) not in stems
         if not images or stem_of(file) in stems or _LABEL_PATH.search(file):
-            return bool(source.sample(file).strip())
-        return suffix_of(file) != "txt" and bool(_BOX_WORDS.search(source.sample(file)))
+            return True
+        return not is_text and bool(_BOX_WORDS.search(sample))
 
     suspect = next(filter(may_be_labels, files), None)
     if images and suspect is None:
@@ -139,17 +142,15 @@ def _refuse_unknown(source: Source) -> None:
     if suspect is None:
         raise BoxsiftError(f"{source.path} holds no images and no labels. {formats}")
     path, suffix = source.root / suspect, suffix_of(suspect)
+    cure = " To read the images without it, give --format images." if images else ""
+    if not source.sample(suspect).strip():
+        raise BoxsiftError(f"{path} is empty or cannot be read.{cure}")
     if suffix == "xml":
         read_xml(path)
     elif suffix in ("jsonl", "txt", "csv", "tsv"):
         read_text(path)
     content: Any = read_json(path, object) if suffix == "json" else None
-    if (
-        isinstance(content, list)
-        and content
-        and isinstance(content[0], dict)
-        and "score" in content[0]
-    ):
+    first = content[0] if isinstance(content, list) and content else None
+    if isinstance(first, dict) and "score" in first:
         raise BoxsiftError(f"{path} holds a detector's results, not a dataset's labels.")
-    cure = " To read the images without it, give --format images." if images else ""
     raise BoxsiftError(f"{path} is not in a known format of labels. {formats}{cure}")

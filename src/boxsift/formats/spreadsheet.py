@@ -11,10 +11,12 @@ import polars as pl
 
 from boxsift import limits
 from boxsift.errors import BoxsiftError
+from boxsift.formats.cells import as_numbers
 from boxsift.formats.texts import read_text
 
 LINE = "#line"  # the column that holds each row's line number
 _MOST_TITLE_ROWS = 50
+_NOTHING = ["", "```", "```csv"]  # a table that was pasted from a chat has a fence
 _SEPARATORS = ",;\t|"
 
 
@@ -52,7 +54,7 @@ def read_table(
     separator, first_line = find_start(text, is_header)
     rows = _parse(path, text, separator, first_line)
     cells = pl.exclude(LINE)
-    rows = rows.with_columns(cells.str.strip_chars().replace("", None))
+    rows = rows.with_columns(cells.str.strip_chars().replace(_NOTHING, None))
     rows = rows.filter(pl.any_horizontal(cells.is_not_null()))
     if rows.is_empty():
         raise BoxsiftError(f"{path} is empty.")
@@ -86,13 +88,20 @@ def find_start(text: str, is_header: Callable[[list[str]], bool] | None = None) 
     return best[1:]
 
 
-def numbers(column: pl.Series) -> pl.Series:
-    """Cells as floats, null where they are not numbers. A decimal comma counts as a point."""
+def numbers(column: pl.Series, path: Path) -> pl.Series:
+    """Cells as floats, null where they are not numbers."""
     plain = column.cast(pl.Float64, strict=False)
     if plain.null_count() == column.null_count():
         return plain
     text = column.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
-    return text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    try:
+        grouped = as_numbers(text.str.extract(r"^([-+]?[\d.,' ]*\d(?:[eE][-+]?\d+)?)$"))
+    except ValueError as error:
+        value, cause = error.args
+        raise BoxsiftError(f"{path}: the {column.name} {value!r} {cause}.") from error
+    # Where the column has no one way of writing them, a comma can only be a decimal comma.
+    loose = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    return loose if grouped is None else grouped.cast(pl.Float64).fill_null(loose)
 
 
 def _is_hint(cells: list[str], separator: str) -> bool:

@@ -39,17 +39,23 @@ def read_xml(path: Path) -> Element:
         raise BoxsiftError(f"{path}: cannot read the XML: {error}.") from error
 
 
-def text_of(element: Element, path: str) -> str | None:
-    return (element.findtext(path) or "").strip() or None
+def child(element: Element, tag: str) -> Element | None:
+    """`find`, without the time that lxml takes to read a tag as a path."""
+    return next(element.iterchildren(tag), None)
+
+
+def text_of(element: Element, tag: str) -> str | None:
+    found = child(element, tag)
+    return None if found is None else (found.text or "").strip() or None
 
 
 def children(element: Element, skip: tuple[str, ...] = ()) -> dict[str, Any]:
     """Each child as its text or as its own children; a repeated one as a list."""
     found: dict[str, list[Any]] = {}
-    for child in element:
-        if child.tag not in skip:
-            value = children(child) if len(child) else (child.text or "").strip()
-            found.setdefault(child.tag, []).append(value)
+    for each in element:
+        if (tag := each.tag) not in skip:
+            value = children(each) if len(each) else (each.text or "").strip()
+            found.setdefault(tag, []).append(value)
     return {tag: values[0] if len(values) == 1 else values for tag, values in found.items()}
 
 

@@ -1,18 +1,41 @@
 """Parses YAML that may come from anywhere."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from boxsift import limits
 from boxsift.errors import BoxsiftError
 
+if TYPE_CHECKING:
+    from yaml import Node
 
-def parse_yaml(place: object, text: str) -> Any:
+
+def parse_yaml(place: object, text: str, *, last_key_wins: bool = False) -> Any:
     """Lists, mappings and text: a class called `no` or `010` stays so, and nothing is run."""
     import yaml
 
+    sizes: dict[Node, int] = {}
+
+    def size(node: "Node", depth: int) -> int:
+        """About the characters that it would take without aliases, which share one node."""
+        if isinstance(node, yaml.ScalarNode):
+            return len(node.value) + 1
+        if depth > limits.NESTING.most:
+            raise RecursionError
+        if node not in sizes:
+            parts = node.value
+            if isinstance(node, yaml.MappingNode):
+                parts = [part for pair in node.value for part in pair]
+                if not last_key_wins:
+                    _refuse_repeats(place, parts[::2])
+            sizes[node] = 1 + sum(size(part, depth + 1) for part in parts)
+        return sizes[node]
+
     try:
-        content = yaml.load(text, yaml.BaseLoader)
-        size = _size(content, {}, 1)
+        loader = yaml.BaseLoader(text)
+        if (root := loader.get_single_node()) is None:
+            return None
+        limits.SETTINGS_BYTES.check(size(root, 1), f"{place}, with its aliases written out")
+        return loader.construct_document(root)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = f", line {mark.line + 1}" if mark else ""
@@ -22,17 +45,14 @@ def parse_yaml(place: object, text: str) -> Any:
         raise BoxsiftError(f"{place}: broken YAML: it has a bad escape.") from error
     except RecursionError as error:
         raise limits.NESTING.error(place) from error
-    limits.SETTINGS_BYTES.check(size, f"{place}, with its aliases written out")
-    return content
 
 
-def _size(value: Any, known: dict[int, int], depth: int) -> int:
-    """About the characters that a value would take without aliases, which share one object."""
-    if not isinstance(value, list | dict):
-        return len(value or "") + 1
-    if depth > limits.NESTING.most:
-        raise RecursionError
-    if id(value) not in known:
-        parts = [*value, *value.values()] if isinstance(value, dict) else value
-        known[id(value)] = 1 + sum(_size(part, known, depth + 1) for part in parts)
-    return known[id(value)]
+def _refuse_repeats(place: object, keys: "list[Node]") -> None:
+    """PyYAML would keep the last entry and say nothing."""
+    first: dict[str, Node] = {}
+    for key in keys:
+        if isinstance(key.value, str) and first.setdefault(key.value, key) is not key:
+            raise BoxsiftError(
+                f"{place}, line {key.start_mark.line + 1}: {key.value!r} is given twice. "
+                "Join the two entries."
+            )

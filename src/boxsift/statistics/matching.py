@@ -41,8 +41,11 @@ class Matches:
 
 
 def outcomes(truth: Truth, detections: Detections, iou: float = 0.5) -> NDArray[np.int8]:
-    """`HIT`, `MISS` or `NOT_COUNTED` for each detection, in their own order, over all sizes."""
-    matches = match(truth, detections, [iou], [SIZES["all"]])
+    """`HIT`, `MISS` or `NOT_COUNTED` for each detection, in their own order, over all sizes.
+
+    Unlike COCO it counts every detection, so that a crowded image can be found in full.
+    """
+    matches = match(truth, detections, [iou], [SIZES["all"]], most=len(detections))
     return (2 * matches.hit + matches.miss - 1).astype(np.int8)
 
 
@@ -51,9 +54,11 @@ def match(
     detections: Detections,
     thresholds: Sequence[float] = THRESHOLDS,
     sizes: Sequence[tuple[float, float]] = tuple(SIZES.values()),
+    most: int = MAX_DETECTIONS,
 ) -> Matches:
     """Match as pycocotools does, at every threshold in every size range.
 
+    Only the best `most` detections of each image and class count.
     Images are independent, so the matches of any subset of images are that subset of the matches.
     """
     if len(thresholds) * len(sizes) > 63:
@@ -74,7 +79,7 @@ def match(
     def match_part(span: tuple[int, int]) -> None:
         part = slice(*span)
         out = (hit[part], miss[part], rank[part])
-        _match_images(true, tuple(column[part] for column in found), ranges, levels, out)
+        _match_images(true, tuple(column[part] for column in found), ranges, levels, most, out)
 
     starts = np.searchsorted(detections.image, detections.image[::PART_DETECTIONS])
     on_all_cores(match_part, list(pairwise([*np.unique(starts), len(detections)])))
@@ -148,7 +153,7 @@ def _falling(scores: NDArray[np.float64]) -> NDArray[np.int64]:
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _match_images(true: Any, found: Any, ranges: Any, levels: Any, out: Any) -> None:
+def _match_images(true: Any, found: Any, ranges: Any, levels: Any, most: int, out: Any) -> None:
     true_image, true_label, true_xyxy, crowd, wanted = true
     image, label, xyxy, score = found
     limits, size_bits = ranges
@@ -156,7 +161,7 @@ def _match_images(true: Any, found: Any, ranges: Any, levels: Any, out: Any) -> 
     hit, miss, rank = out
     lowest = thresholds.min()
     seen = np.zeros(label.max() + 1, np.int32)
-    # An image's true boxes of each class, as a chain from `first` through `following` to -1.
+    # An image's true boxes of each class, last first: from `first` through `following` to -1.
     first, following = np.full(len(seen), -1), np.empty(len(true_image), np.int64)
     taken = np.zeros(len(true_image), np.int64)
     near, near_iou = np.empty(len(true_image), np.int64), np.empty(len(true_image))
@@ -169,14 +174,14 @@ def _match_images(true: Any, found: Any, ranges: Any, levels: Any, out: Any) -> 
         true_stop = np.searchsorted(true_image, image[start], side="right")
         for d in range(start, stop):
             seen[label[d]], first[label[d]] = 0, -1
-        for t in range(true_stop - 1, true_start - 1, -1):
+        for t in range(true_start, true_stop):
             if true_label[t] < len(first):
                 following[t], first[true_label[t]] = first[true_label[t]], t
 
         for d in start + _falling(score[start:stop]):
             rank[d] = seen[label[d]]
             seen[label[d]] += 1
-            if rank[d] >= MAX_DETECTIONS:
+            if rank[d] >= most:
                 continue
             area = _area(xyxy, d)
 
@@ -191,12 +196,11 @@ def _match_images(true: Any, found: Any, ranges: Any, levels: Any, out: Any) -> 
                 shared = width * height
                 whole = area if crowd[t] else area + _area(true_xyxy, t) - shared
                 if whole > 0 and shared / whole >= lowest:
-                    place = count
-                    while place > 0 and near_iou[place - 1] <= shared / whole:
-                        near[place], near_iou[place] = near[place - 1], near_iou[place - 1]
-                        place -= 1
-                    near[place], near_iou[place] = t, shared / whole
+                    near[count], near_iou[count] = t, shared / whole
                     count += 1
+            if count > 1:
+                order = _falling(near_iou[:count])
+                near[:count], near_iou[:count] = near[order], near_iou[order]
 
             # Boxes that count come first; only then may a crowd or another size absorb it.
             matched = 0

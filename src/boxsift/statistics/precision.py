@@ -9,14 +9,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from boxsift.boxes import Detections, Truth
-from boxsift.statistics.matching import (
-    HIT,
-    MISS,
-    SIZES,
-    THRESHOLDS,
-    Matches,
-    on_all_cores,
-)
+from boxsift.statistics.matching import SIZES, THRESHOLDS, Matches, on_all_cores
 
 RECALL_LEVELS = np.linspace(0, 1, 101)
 FIGURES = (  # in the order of pycocotools' summary
@@ -25,12 +18,6 @@ FIGURES = (  # in the order of pycocotools' summary
 )
 _LEVELS, _SIZES = len(THRESHOLDS), len(SIZES)
 _SETTINGS = _LEVELS * _SIZES
-
-
-def average_precision(outcomes: NDArray[np.int8], true_boxes: int) -> float:
-    """The AP of one class from its outcomes, highest score first. NaN without true boxes."""
-    misses_before = np.cumsum(outcomes == MISS)[outcomes == HIT]
-    return _area_under_curve(misses_before.astype(np.int32), int(true_boxes))
 
 
 def coco_figures(
@@ -137,8 +124,6 @@ def _summarise(hit: Any, miss: Any, rank: Any, true_boxes: Any, out: Any) -> Non
 @njit(cache=True, nogil=True, error_model="numpy")
 def _area_under_curve(misses_before: Any, true_boxes: int) -> float:
     """AP from the number of misses ahead of each hit: precision peaks only at hits."""
-    if true_boxes == 0:
-        return np.nan
     total = best = 0.0
     hits = len(misses_before)
     for level in RECALL_LEVELS[::-1]:

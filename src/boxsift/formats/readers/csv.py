@@ -59,7 +59,8 @@ _IMAGE_SIZE = {
 }
 _CROWD = "iscrowd crowd ignore"
 _OF_A_BOX = re.compile(
-    r"|id|index|unnamed0|column\d+|.*(class|category|label|box|annotation|track).*|area|score|conf(idence)?|(is)?(occluded|truncated|difficult)|pose|depth"
+    r"|id|index|unnamed0|column\d+|.*(class|category|label|box|annotation|track).*"
+    r"|area|score|conf(idence)?|(is)?(occluded|truncated|difficult)|pose|depth"
 )
 # Keras RetinaNet's, Roboflow's and SKU-110K's rows, which have no header.
 _BARE_ROW = (
@@ -179,13 +180,13 @@ def _read_table(source: Source, file: str) -> pl.DataFrame:
 
 def _read_file(source: Source, file: str) -> pl.DataFrame:
     """The modelled columns, then the others with `+` before their names."""
-    table = _read_table(source, file)
+    path, table = source.root / file, _read_table(source, file)
     image, layout = _image_column(table), _layout(table.columns)
     if not image or not layout:
-        raise _unknown_columns(source.root / file, table.drop(LINE).columns)
+        raise _unknown_columns(path, table.drop(LINE).columns)
     kind, names = layout
     table, cells = _listed_boxes(table, names[0]) if len(names) == 1 else (table, table[names])
-    a, b, c, d = map(numbers, cells)
+    a, b, c, d = (numbers(column, path) for column in cells)
     corners = {
         "corners": (a, b, c, d),
         "size": (a, b, a + c, b + d),
@@ -200,7 +201,7 @@ def _read_file(source: Source, file: str) -> pl.DataFrame:
     label, crowd = _find(rest.columns, _CLASS_KEYS), _find(rest.columns, _CROWD)
     for side, keys in _IMAGE_SIZE.items():
         name = _find(rest.columns, keys)
-        columns[side] = numbers(rest.drop_in_place(name)) if name else a.clear(len(a))
+        columns[side] = numbers(rest.drop_in_place(name), path) if name else a.clear(len(a))
     others = [
         n
         for n in rest.columns

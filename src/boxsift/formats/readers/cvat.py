@@ -134,7 +134,7 @@ def _read_tracks(root: Element, file: str, rows: _Rows) -> None:
 
 
 def _attributes(element: Element) -> dict[str, str]:
-    return {a.get("name", ""): (a.text or "").strip() for a in element.iterfind("attribute")}
+    return {a.get("name", ""): (a.text or "").strip() for a in element.iterchildren("attribute")}
 
 
 def _corners(shape: Element) -> Corners | None:

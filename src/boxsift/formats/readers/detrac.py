@@ -12,7 +12,7 @@ from boxsift.formats.json_files import to_json, to_number, to_table
 from boxsift.formats.shapes import NO_BOX, Corners, as_floats
 from boxsift.formats.source import Source, stem_of
 from boxsift.formats.videos import frames_of
-from boxsift.formats.xml_files import Element, read_xml
+from boxsift.formats.xml_files import Element, child, read_xml
 
 SUFFIXES = ("xml",)
 
@@ -54,8 +54,8 @@ def _rows(root: Element, video: int) -> list[tuple[Any, ...]]:
         number = number if number is not None and 0 <= number < 1e9 else position
         rows.append((number, video, None, *NO_BOX, None, None, None))  # keeps an empty frame
         for target in frame.iterfind("target_list/target"):
-            details = _attributes(target.find("attribute"))
-            name, box = details.pop("vehicle_type", "vehicle"), _corners(target.find("box"))
+            details = _attributes(child(target, "attribute"))
+            name, box = details.pop("vehicle_type", "vehicle"), _corners(child(target, "box"))
             rows.append((number, video, name, *box, False, target.get("id"), to_json(details)))
     return rows
 

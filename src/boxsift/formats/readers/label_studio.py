@@ -30,7 +30,7 @@ _Note = tuple[str, str, str, str]  # file, place, noun, outcome
 
 class _Result(msgspec.Struct):
     id: str | int | None = None
-    type: str = ""
+    type: str | None = None
     value: dict[str, Any] = {}
     from_name: str = ""
     to_name: str = ""
@@ -201,7 +201,7 @@ def _conditions(results: list[_Result]) -> dict[str, Any]:
     """Answers about the whole image."""
     answers = {}
     for result in results:
-        answer = result.value.get(result.type)
+        answer = result.value.get(result.type or "")
         if not _is_region(result) and result.type in ("choices", "taxonomy", "rating", "number"):
             answers[result.from_name] = (
                 "+".join(_texts(answer)) if isinstance(answer, list) else answer

@@ -10,7 +10,7 @@ from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.assembling import assemble
 from boxsift.formats.columns import images_of_rows
-from boxsift.formats.source import IMAGE_SUFFIXES, Source, stem_of
+from boxsift.formats.source import IMAGE_ENDING, Source, stem_of
 from boxsift.formats.spreadsheet import LINE, find_column, numbers, read_table
 
 SUFFIXES = ("csv", "tsv")
@@ -35,13 +35,13 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
     if 0 < have < listed / 2:
         rows = rows.filter(present)
         source.report(files[0], f"{counted(listed - have, 'image')} not downloaded: left out")
-    has_suffix = pl.col("image").str.extract(r"\.(\w+)$").str.to_lowercase().is_in(IMAGE_SUFFIXES)
-    rows = rows.with_columns(
-        image=pl.when(has_suffix).then("image").otherwise(pl.col("image") + ".jpg")
-    )
     if rows["class"].str.contains(_CODE).any():
         rows = rows.with_columns(pl.col("class").replace(_class_names(source, files)))
     images, boxes = images_of_rows(source, rows)
+    name = pl.col("image")
+    images = images.with_columns(
+        image=pl.when(name.str.contains(IMAGE_ENDING)).then(name).otherwise(name + ".jpg")
+    )
     in_pixels = (boxes["x2"] > 2).sum() > boxes.height / 2
     return assemble(source, "open_images", images, boxes, fractions=not in_pixels)
 
@@ -55,9 +55,9 @@ def _read_file(source: Source, file: str) -> pl.DataFrame:
             raise BoxsiftError(f"{path} has no column {key}. It needs {', '.join(_HEADER)}.")
         columns.append(table[name])
     group = find_column(table.columns, "IsGroupOf")
-    corners = dict(zip(CORNERS, map(numbers, columns[2:]), strict=True))
+    corners = dict(zip(CORNERS, (numbers(column, path) for column in columns[2:]), strict=True))
     return pl.DataFrame({"image": columns[0], "class": columns[1], **corners}).with_columns(
-        ignore=numbers(table[group]) == 1 if group else False,
+        ignore=numbers(table[group], path) == 1 if group else False,
         line=table[LINE],
         label_file=pl.lit(file),
     )

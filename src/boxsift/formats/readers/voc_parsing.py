@@ -14,7 +14,7 @@ import polars as pl
 from boxsift.dataset.building import CORNERS
 from boxsift.formats.json_files import to_json, to_number, to_table
 from boxsift.formats.shapes import around
-from boxsift.formats.xml_files import Element, children, parse_xml, text_of
+from boxsift.formats.xml_files import Element, child, children, parse_xml, text_of
 
 _TAGS = ("xmin", "ymin", "xmax", "ymax")
 _HEAD = {"width": pl.Float64, "height": pl.Float64, "extra": pl.String}
@@ -67,8 +67,9 @@ def _object(element: Element) -> tuple[Any, ...]:
 
 
 def _corners(element: Element) -> Sequence[float | None]:
-    if (box := element.find("bndbox")) is not None:
-        return [to_number(box.findtext(tag)) for tag in _TAGS]
+    if (box := child(element, "bndbox")) is not None:
+        sides = {side.tag: side.text for side in reversed(box)}
+        return [to_number(sides.get(tag)) for tag in _TAGS]
     # LabelMe's XML, as CVAT exports it, has polygons in edges that count from 0.
     points = [(pt.findtext("x"), pt.findtext("y")) for pt in element.iterfind("polygon/pt")]
     x1, y1, x2, y2 = around(points)
@@ -164,7 +165,7 @@ def _look_up(
 @lru_cache(maxsize=4096)
 def _parse_object(text: str) -> tuple[Any, ...]:
     element = parse_xml(f"<object>{text}</object>".encode())
-    if element.find("cut-out") is None or element.find("deleted") is not None:
+    if child(element, "cut-out") is None or child(element, "deleted") is not None:
         raise ValueError("the box was a part's")
     return _object(element)
 

@@ -95,7 +95,7 @@ def read_config(source: Source, file: str) -> Config:
 
 def _parse_yaml(path: Path, text: str) -> dict[str, Any]:
     try:
-        settings = parse_yaml(path, text.replace("\t", "  "))
+        settings = parse_yaml(path, text.replace("\t", "  "), last_key_wins=True)  # as trainers do
     except BoxsiftError:
         if "\\" not in text:
             raise
