@@ -1,8 +1,10 @@
 """What `--trainer` takes, and what it refuses before any work."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -55,12 +57,14 @@ def test_anything_in_double_quotes_stays_as_it_is(words):
         ("ultralytics:yolo11n", "neither weights"),
         ("ultralytics:yolo11n.yaml epoch=3", "no setting 'epoch'. Is it epochs?"),
         ("ultralytics:yolo11n.yaml epochs=many", "Give a number"),
+        ("ultralytics:yolo11n.yaml lr0=0,01", "Give a number"),
+        ("ultralytics:yolo11n.yaml lrf=0,5", "Give a number"),
         ("ultralytics:yolo11n.yaml epochs 3", "not a setting"),
         ("ultralytics:yolo11n.yaml patience=5", "boxsift sets patience"),
         ("ultralytics:yolo11n.yaml single_cls=true", "other classes"),
         ("ultralytics:yolo11n.yaml cfg=absent.yaml", "absent.yaml"),
         ("ultralytics:yolo11n.yaml cfg=hyp.yaml", "no setting 'anchor_t'"),
-        ("ultralytics:yolo11n.yaml cfg=broken.yaml", "broken.yaml is not YAML"),
+        ("ultralytics:yolo11n.yaml cfg=broken.yaml", "broken.yaml, line 1: broken YAML"),
         (lambda train: [], "function of (train, validation)"),
     ],
 )
@@ -70,6 +74,13 @@ def test_a_bad_choice_is_refused_at_once(home, choice, cause):
     with pytest.raises(BoxsiftError) as error:
         trainer_named(choice)
     assert cause in str(error.value)
+
+
+def test_ultralytics_own_defaults_serve_as_a_cfg(home):
+    defaults = Path(find_spec("ultralytics").origin).with_name("cfg") / "default.yaml"
+    settings = trainer_named(f'ultralytics:yolo11n.yaml cfg="{defaults}"')._settings
+    assert settings.items() <= yaml.safe_load(defaults.read_bytes()).items()
+    assert "lr0" in settings and "patience" not in settings
 
 
 def test_the_missing_extra_is_named(monkeypatch):

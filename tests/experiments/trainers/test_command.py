@@ -128,7 +128,7 @@ def test_too_many_files_are_not_vouched_for_without_a_version(home, monkeypatch,
     line = f"python . {SETS}"
     assert CommandTrainer(line).key() != CommandTrainer(line).key()
     assert "no earlier trial is reused" in capsys.readouterr().err
-    keys = [CommandTrainer(line, version=version).key() for version in "112"]
+    keys = [trainer_named(f"command:coco@{version}:{line}").key() for version in "112"]
     assert keys[0] == keys[1] != keys[2]
 
 

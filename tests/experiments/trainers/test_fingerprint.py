@@ -6,6 +6,7 @@ import sys
 import threading
 
 import pytest
+import torch
 
 from boxsift import FunctionTrainer
 
@@ -75,6 +76,21 @@ def test_a_setting_of_the_users_module_that_is_changed_in_memory_counts(home, mo
     monkeypatch.syspath_prepend(home)
     cell = "import users_settings\ndef trainer(a, b): return users_settings.RATE\n"
     assert key_of(cell) == key_of(cell) != key_of(cell + "users_settings.RATE = 2")
+
+
+def test_arguments_count_in_a_partial_that_is_dressed_as_its_function():
+    cell = CELL + "functools.update_wrapper(trainer, trainer.func)"
+    assert key_of(cell) != key_of(cell.replace("20", "5"))
+
+
+def test_a_network_is_known_by_its_weights():
+    def trainer_with(seed):
+        torch.manual_seed(seed)
+        network = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.BatchNorm1d(2)).bfloat16()
+        return FunctionTrainer(lambda train, validation: network)
+
+    trainers = [trainer_with(seed) for seed in (1, 1, 2)]
+    assert trainers[0].key() == trainers[1].key() != trainers[2].key()
 
 
 def test_what_cannot_be_known_is_not_reused_without_a_version(capsys):

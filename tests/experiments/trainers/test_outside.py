@@ -150,6 +150,14 @@ def test_what_the_trainer_sees_of_a_dataset_is_in_the_key(colours):
     assert len({Lab(dataset, trainer=returning([GOOD])).key for dataset in datasets}) == 3
 
 
+def test_a_configuration_that_is_edited_during_the_run_stops_it(run, home, colours, trial):
+    (home / "hyp.yaml").write_text("lr: 1")
+    lab = Lab(colours, trainer=lambda train, validation: Path("hyp.yaml").exists() and [GOOD])
+    (home / "hyp.yaml").write_text("lr: 2")
+    with pytest.raises(BoxsiftError, match="has changed since the run began"):
+        list(lab.run([trial]))
+
+
 def test_an_image_that_has_gone_stops_the_run(colours, trial, tmp_path, empty_cache):
     boxsift.convert(colours, to="coco", out=tmp_path / "copy")
     lab = Lab(boxsift.load(tmp_path / "copy"), trainer=returning([GOOD]))
@@ -160,10 +168,9 @@ def test_an_image_that_has_gone_stops_the_run(colours, trial, tmp_path, empty_ca
 
 def test_the_copies_of_a_killed_run_are_swept_but_not_those_in_use(home):
     left = Path(tempfile.mkdtemp(prefix="boxsift-trial-"))
-    (left / "in-use.lock").touch()
     with workspace() as in_use:
         for folder in (left, in_use):
-            os.utime(folder / "in-use.lock", (0, 0))
+            os.utime(folder, (0, 0))
         with workspace():
             assert in_use.exists() and not left.exists()
 

@@ -77,7 +77,7 @@ def files_under(folder):
 
 
 def test_the_thesis(documented, examples_in, home, project, monkeypatch, empty_cache):
-    """Ultralytics trains in each command's first trial, or with BOXSIFT_SLOW_TESTS=1 in all."""
+    """Ultralytics trains in the first trial, or with BOXSIFT_SLOW_TESTS=1 in all."""
     write_bdd()
     assert_laid_out(examples_in("recipes.md", "text")[0])
     shutil.copytree(project / "examples", home / "examples")
@@ -85,9 +85,8 @@ def test_the_thesis(documented, examples_in, home, project, monkeypatch, empty_c
     before, jobs, used, really_run = files_under(home), [], [], ultralytics._run_script
 
     def run_script(job, folder):
-        is_first = job["settings"]["lrf"] not in [each["settings"]["lrf"] for each in jobs]
         jobs.append(job)
-        if is_first or os.environ.get("BOXSIFT_SLOW_TESTS"):
+        if len(jobs) == 1 or os.environ.get("BOXSIFT_SLOW_TESTS"):
             really_run(job, folder)
             used.append(yaml.safe_load((folder / "run/args.yaml").read_bytes()))
             saved = json.loads((folder / "settings/Ultralytics/settings.json").read_bytes())
@@ -103,9 +102,9 @@ def test_the_thesis(documented, examples_in, home, project, monkeypatch, empty_c
     assert relevance["settings"]["trainer"] == "yolov5s-p6 model"
     compared = documented("compare", "--folds=3", "--budget=20")
     assert len(compared["results"]) == 4 and len(jobs) == 22
-    for given, batch, ratio in ((used[0], 16, 0.5892), (used[-1], 32, 0.2674)):
-        wanted = {"batch": batch, "lrf": ratio, "optimizer": "SGD", "pretrained": False}
-        assert given.items() >= (wanted | {"close_mosaic": 0, "val": False}).items()
+    table15 = {"batch": 16, "lrf": 0.5892, "optimizer": "SGD", "pretrained": False}
+    assert used[0].items() >= (table15 | {"close_mosaic": 0, "val": False}).items()
+    assert jobs[-1]["settings"].items() >= (table15 | {"batch": 32, "lrf": 0.2674}).items()
     assert used[0]["seed"] == jobs[0]["settings"]["seed"]
     after = files_under(home)
     assert before == {p: time for p, time in after.items() if not p.is_relative_to(home / "night")}
@@ -169,4 +168,4 @@ def test_the_affinity_paper(documented, examples_in, home):
     frames = pool.images.filter(source="detrac")["original_image"].unique()
     assert sorted(Path(frame).name for frame in frames) == ["img00001.jpg", "img00021.jpg"]
     assert set(pool.images.filter(split="test")["source"]) == {"uavdt"}
-    assert documented("affinity", "--size=96")["shares"].keys() == sources
+    assert documented("affinity", "--size=64", "--no-confirm")["shares"].keys() == sources

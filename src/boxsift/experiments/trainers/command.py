@@ -119,9 +119,9 @@ class CommandTrainer(OutsideTrainer):
 
 
 def named(argument: str) -> Trainer:
-    """`LINE` or `FORMAT:LINE`. One letter before a colon is a drive."""
-    if prefix := re.match(r"(\w{2,}):", argument):
-        return CommandTrainer(argument[prefix.end() :], format=prefix[1])
+    """`LINE`, `FORMAT:LINE` or `FORMAT@VERSION:LINE`. One letter before a colon is a drive."""
+    if prefix := re.match(r"(\w{2,})(?:@([\w.-]+))?:", argument):
+        return CommandTrainer(argument[prefix.end() :], format=prefix[1], version=prefix[2])
     return CommandTrainer(argument)
 
 

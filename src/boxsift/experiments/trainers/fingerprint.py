@@ -10,7 +10,7 @@ import inspect
 import pickle
 import sys
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
@@ -19,6 +19,14 @@ from boxsift import storage
 from boxsift.experiments.trainers.inputs import Inputs, UnknowableError, is_library
 
 _LONGEST_NAME = 1000
+# Each kind of object that stands for a function, and where it keeps that.
+_WRAPPERS: dict[type, str] = {
+    property: "fget",
+    cached_property: "func",
+    staticmethod: "__func__",
+    classmethod: "__func__",
+    type(cache(len)): "__wrapped__",
+}
 
 
 def fingerprint(function: Any, inputs: Inputs) -> str:
@@ -60,12 +68,13 @@ class _Describer(pickle.Pickler):
                 return [self._seen[value]]
             self._seen[value] = len(self._seen)
             return self._function(value) if isinstance(value, FunctionType) else self._owner(value)
-        if isinstance(value, property):
-            return [value.fget, value.fset]
-        if isinstance(value, cached_property):
-            return [value.func]
-        if wrapped := inspect.getattr_static(value, "__wrapped__", None):  # a cached function
-            return [type(value), value.__wrapped__] if wrapped else None
+        for kind, attribute in _WRAPPERS.items():
+            if isinstance(value, kind):
+                return [kind, getattr(value, attribute)]
+        if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):
+            # Its own pickle holds its address.
+            data = value.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy()
+            return [str(value.dtype), list(value.shape), value.requires_grad, data]
         return None
 
     def _code(self, code: CodeType) -> list[Any]:

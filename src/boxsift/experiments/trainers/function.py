@@ -6,6 +6,7 @@ import os
 import shutil
 import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +81,7 @@ class FunctionTrainer(OutsideTrainer):
 def _keywords_of(function: Callable[..., Any]) -> list[str]:
     """Those that it takes, other than any that `functools.partial` has fixed."""
     try:
-        signature = inspect.signature(function)
+        signature = inspect.signature(function, follow_wrapped=not isinstance(function, partial))
         kinds = {parameter.kind for parameter in signature.parameters.values()}
         takes_any = inspect.Parameter.VAR_KEYWORD in kinds
         taken = [name for name in KEYWORDS if takes_any or name in signature.parameters]

@@ -76,7 +76,10 @@ class Inputs:
             return
         self._followed.add((folder, pattern))
         paths = (path for path in folder.rglob(pattern) if "__pycache__" not in path.parts)
-        for path in sorted(islice(filter(Path.is_file, paths), MOST_FILES + 1)):
+        files = list(islice(filter(os.path.isfile, paths), MOST_FILES + 1))
+        if len(files) > MOST_FILES:
+            raise UnknowableError(f"{folder} holds over {MOST_FILES:,} files")
+        for path in files:
             self.add_file(path)
 
     def add_text(self, text: str, beside: Path | None = None) -> None:

@@ -14,12 +14,14 @@ from typing import Any
 
 import yaml
 
-from boxsift import storage
+from boxsift import limits, storage
 from boxsift.errors import BoxsiftError, TrialFailedError
 from boxsift.experiments.trainers.base import Trainer
 from boxsift.experiments.trainers.outside import Assignment, OutsideTrainer
 from boxsift.experiments.trainers.words import split_words
 from boxsift.experiments.trainers.workspace import run_process, with_log, workspace
+from boxsift.formats.texts import read_text
+from boxsift.formats.yaml_files import parse_yaml
 from boxsift.progress import say
 
 # What a trial decides. A `cfg` file may hold these, as one saved from an earlier run does.
@@ -27,6 +29,11 @@ _TRIALS_OWN = {
     "model", "task", "mode", "data", "split", "val", "patience", "seed", "device", "resume",
     "project", "name", "exist_ok", "save", "save_dir", "plots",
 }  # fmt: skip
+_CONSTANTS = {
+    **dict.fromkeys(("true", "yes", "on"), True),
+    **dict.fromkeys(("false", "no", "off"), False),
+    **dict.fromkeys(("none", "null", "~", ""), None),
+}
 _NAMES_A_FILE = ("pretrained", "distill_model")
 _PUBLISHED = re.compile(r"(yolo|rtdetr)[\w-]+\.pt")
 _SCRIPT = Path(__file__).with_name("ultralytics_script.py")
@@ -147,7 +154,7 @@ def _settings(typed: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]
             near = "".join(f" Is it {each}?" for each in get_close_matches(name, defaults, 1))
             raise BoxsiftError(f"--trainer ultralytics: it has no setting {name!r}.{near}")
         is_number = type(defaults[name]) is float or name in ("epochs", "batch")
-        if is_number and not isinstance(value, int | float | list | tuple):
+        if is_number and not isinstance(value, int | float | list):
             raise BoxsiftError(f"--trainer ultralytics: {name} is {value!r}. Give a number.")
     if settings.get("single_cls"):
         raise BoxsiftError(
@@ -158,21 +165,19 @@ def _settings(typed: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]
 
 
 def _read_cfg(path: Path) -> dict[str, Any]:
-    try:
-        settings = yaml.safe_load(_read(path))
-    except yaml.YAMLError as error:
-        raise BoxsiftError(f"{path} is not YAML: {' '.join(str(error).split())}") from error
+    settings = parse_yaml(path, read_text(path, limits.SETTINGS_BYTES), last_key_wins=True)
     if not isinstance(settings, dict):
         raise BoxsiftError(f"{path} should hold settings, one on each line, such as `epochs: 50`.")
-    return {str(name): value for name, value in settings.items()}
+    return settings
 
 
 def _value(text: Any) -> Any:
-    """Also for what YAML leaves as text, such as `1e-3`."""
-    if isinstance(text, str):
-        with suppress(ValueError, SyntaxError):
-            is_constant = text.lower() in ("true", "false", "none")
-            return ast.literal_eval(text.capitalize() if is_constant else text)
+    if isinstance(text, list):
+        return [_value(each) for each in text]
+    if str(text).lower() in _CONSTANTS:
+        return _CONSTANTS[text.lower()]
+    with suppress(ValueError, SyntaxError):
+        return ast.literal_eval(text)
     return text
 
 

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 _GRACE_S = 5  # for a launcher to stop workers or containers that are not in its process group
@@ -20,8 +21,13 @@ def main(command: list[str]) -> None:
     except OSError as error:
         sys.exit(f"{command[0]} cannot be started: {error.strerror}")
     over = threading.Event()
+
+    def watch(wait: Callable[[], object]) -> None:
+        wait()
+        over.set()
+
     for wait in (process.wait, lambda: os.read(sys.stdin.fileno(), 1)):
-        threading.Thread(target=lambda wait=wait: (wait(), over.set()), daemon=True).start()
+        threading.Thread(target=watch, args=(wait,), daemon=True).start()
     for name in (signal.SIGINT, signal.SIGTERM):
         signal.signal(name, lambda *_: sys.exit(1))
     try:

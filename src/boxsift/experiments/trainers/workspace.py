@@ -43,7 +43,7 @@ def workspace() -> Iterator[Path]:
 def _sweep() -> None:
     for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
         with suppress(OSError):  # it is in use, or another user's
-            if (folder / _LOCK).stat().st_mtime < time.time() - _SETTLED_AFTER_S:
+            if not folder.is_symlink() and folder.stat().st_mtime < time.time() - _SETTLED_AFTER_S:
                 with FileLock(folder / _LOCK, blocking=False):
                     pass
                 shutil.rmtree(folder)
@@ -66,10 +66,13 @@ def run_process(
             start_new_session=True,  # what kills boxsift's process group must spare the warden
         ) as process,
     ):
-        while process.returncode is None:
-            stop_if_asked()
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(0.2)
+        try:
+            while process.returncode is None:
+                stop_if_asked()
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.2)
+        finally:
+            process.communicate()  # closes the warden's input, and waits until all has ended
     if process.returncode:
         raise TrialFailedError(f"It exited with status {process.returncode}.")
 
