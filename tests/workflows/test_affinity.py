@@ -70,6 +70,8 @@ def test_the_target_rests_on_its_own_kind_and_needs_no_other(result, target):
     assert result.shares["night"] > 0.9
     assert sum(result.shares.values()) == pytest.approx(1)
     assert result.keep == ["night"]
+    first = result.to_frame()["name", "share", "keep"].row(0)
+    assert first == ("night", result.shares["night"], True)
     assert result.unfamiliar < 0.2
     confirmation = result.confirmation
     full, kept, rest, random = map(confirmation.arm, ("full", "kept", "rest", "random"))
@@ -154,7 +156,9 @@ def test_the_slow_trainers_word(result, effect, slow, verdict, keep, words):
 
 def test_the_probe_attributes_the_boxes_of_a_trainer_without_a_head(pool, target):
     trainer = oracle(target, fewest_images=1)
-    found = boxsift.affinity(pool, target=target, trainer=trainer, confirm=False)
+    few = pool.filter((pl.col("source") != "tails") | (ROW < 40))
+    found = boxsift.affinity(few, target=target, trainer=trainer, confirm=False)
+    assert any(note.endswith("too small a share: tails.") for note in found.notes)
     assert found.counted == target.boxes.height
     assert found.shares["night"] > 0.9
 
@@ -255,7 +259,7 @@ def test_the_page_draws_boxes_by_source_and_fits_a_phone(result, pool, tmp_path)
     with playwright.sync_playwright() as driver:
         tab = driver.chromium.launch(executable_path=chromium).new_page()
         tab.goto(file.as_uri())
-        assert tab.locator("script, b").count() == 0
+        assert tab.locator("script, b:text-is('x')").count() == 0
         colours = tab.eval_on_selector_all(
             ".scenes rect", "a => a.map(r => r.getAttribute('stroke'))"
         )

@@ -98,7 +98,7 @@ def test_rare_values_unknown_values_and_a_test_split(dataset):
     [
         ({"by": "colour"}, "condition, placebo, brightness"),
         ({"by": "season"}, "because no image has a time"),
-        ({"by": "crowding=full"}, "sparser, middle, denser"),
+        ({"by": "crowding=full"}, "sparser, middle and denser"),
         ({"trainer": "detector"}, "only with --relevance"),
         ({"where": "false"}, "no images"),
         ({"where": "image_id < 2"}, "too few to compare"),

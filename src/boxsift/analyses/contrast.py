@@ -36,8 +36,10 @@ class Space:
     groups: NDArray[np.int64]
 
     @classmethod
-    def of(cls, album: Album, backbone: str | None, device: str | None) -> "Space":
-        vectors = embeddings(album, backbone=backbone, device=device)
+    def of(
+        cls, album: Album, backbone: str | None, device: str | None, ray: str | None = None
+    ) -> "Space":
+        vectors = embeddings(album, backbone=backbone, device=device, ray=ray)
         axes, explained = principal_axes(vectors[album.order[:_MOST_FITTED]], _SCREE)
         if len(explained) < 2:
             raise TooLittleError(
@@ -66,13 +68,13 @@ class Space:
 
 
 def compare_looks(
-    agenda: Agenda, *, backbone: str | None, device: str | None, seed: int
+    agenda: Agenda, *, backbone: str | None, device: str | None, ray: str | None, seed: int
 ) -> Contrast:
     """Test each value of the agenda. `boxsift.contrast` is the public form."""
     dataset, asked = agenda.dataset, agenda.questions
     testable = [question for question in asked if question.images >= FEWEST_GROUPS]
     album = Album(dataset.filter(worth_reading(dataset, agenda.columns, testable, 0)))
-    columns, space = agenda.columns_of(album.dataset), Space.of(album, backbone, device)
+    columns, space = agenda.columns_of(album.dataset), Space.of(album, backbone, device, ray)
     # The least p must survive the correction for all the tests.
     permutations = int(np.clip(40 * len(testable) - 1, _PERMUTATIONS, _MOST_PERMUTATIONS))
     looks = []

@@ -19,7 +19,7 @@ STRIDES = (4, 8, 16, 32)
 CHANNELS = (16, 64, 96, 96)  # kept at each stride
 SIZE_RANGE = (64, 4096)
 BASIS_IMAGES = 48  # how many images decide which directions of the features are kept
-BYTES_PER_PIXEL = sum(c / s**2 for c, s in zip(CHANNELS, STRIDES, strict=True))  # of feature maps
+_BYTES_PER_PIXEL = sum(c / s**2 for c, s in zip(CHANNELS, STRIDES, strict=True))  # of feature maps
 
 _USUAL_SIZE, _LARGE_SIZE = 640, 1280  # no image is enlarged past the second
 _SMALLEST_OBJECT = 12  # pixels; the median object should be at least this large
@@ -67,7 +67,7 @@ def _suited_size(object_share: float, sizes_wh: NDArray[np.integer]) -> int:
         return max(128, round(suited / 32) * 32)
 
     areas = sizes_wh.min(axis=1) / sizes_wh.max(axis=1)  # in squares of the size
-    bytes_per_square = BYTES_PER_PIXEL * float(areas.sum())
+    bytes_per_square = _BYTES_PER_PIXEL * float(areas.sum())
     largest = min(round(native), SIZE_RANGE[1], round(math.sqrt(_MOST_PIXELS / areas.max())))
     best = max(_LARGE_SIZE, min(round(wanted / _SIZE_STEP) * _SIZE_STEP, largest))
     room = math.sqrt(_CACHE_SHARE * cap_bytes() / bytes_per_square)

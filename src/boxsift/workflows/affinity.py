@@ -24,6 +24,7 @@ from boxsift.files import atomic_folder
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.formats.writers.exporting import check_format, copy_images, export
 from boxsift.formats.writers.screening import with_images_present, with_known_sizes
+from boxsift.report.affinity import affinity_page
 
 DETECTIONS_FILE = "explained.json"
 
@@ -80,8 +81,6 @@ def affinity(
     )  # fmt: skip
     if out is None:
         return measure()
-
-    from boxsift.report.affinity import affinity_page  # which loads Matplotlib
 
     out, roots = Path(out).expanduser(), [dataset.root, load(target).root]
     with atomic_folder(out, sources=roots, overwrite=overwrite) as folder:

@@ -9,11 +9,13 @@ from typing import Unpack
 from boxsift.analyses.contrast import compare_looks
 from boxsift.analyses.contrasting.results import Contrast
 from boxsift.analyses.domains.questions import agenda_for
+from boxsift.analyses.relevance import relevance as train_and_compare
 from boxsift.analyses.saving import REPORT_FILE, claim_folder, save_page, save_results
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.trainers import TrainerChoice
 from boxsift.formats.loading import ReadOptions, load
+from boxsift.report.contrast import contrast_page
 
 
 def contrast(
@@ -41,27 +43,23 @@ def contrast(
     >>> contrast("bdd100k", by="timeofday=night").results[0].verdict  # doctest: +SKIP
     'differs'
     """
-    if not relevance and (trainer, size, ray) != (None, None, None):
+    if not relevance and (trainer, size) != (None, None):
         raise BoxsiftError(
-            "--trainer, --size and --ray matter only with --relevance: nothing else trains."
+            "--trainer and --size matter only with --relevance: nothing else trains."
         )
     dataset, named = load(data, **reading), reading.get("split")
     folder = None if out is None else Path(out).expanduser().absolute()
     if folder:
         claim_folder(folder, dataset.root, also=[REPORT_FILE])
     agenda = agenda_for(dataset, by, measured, named, backbone=backbone, device=device, seed=seed)
-    result = compare_looks(agenda, backbone=backbone, device=device, seed=seed)
+    result = compare_looks(agenda, backbone=backbone, device=device, ray=ray, seed=seed)
     if relevance:
-        from boxsift.analyses.relevance import relevance as train_and_compare
-
         found = train_and_compare(
             agenda.dataset, by=by, measured=measured, seed=seed, trainer=trainer,
             backbone=backbone, size=size, device=device, ray=ray, split=named,
         )  # fmt: skip
         result = replace(result, relevance=found)
     if folder:
-        from boxsift.report.contrast import contrast_page
-
         result = replace(result, report=folder / REPORT_FILE)
         page = contrast_page(result, agenda.dataset)
         save_results(folder, result)

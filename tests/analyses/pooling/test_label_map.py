@@ -30,6 +30,7 @@ def becomes(rules, **classes):
         ("map.csv", "\ufeffOur classes\r\n\r\nTo;From\r\ncar;van\r\ncar;minibus\r\n;\r\n"),
         ("map.txt", "van\tcar\nminibus\tcar\n"),
         ("map.csv", "source,target\nvan,car\nminibus,car\n"),
+        ("map.csv", "new_name,old_name\ncar,van\ncar,minibus\n"),
         ("map.yaml", "van: car\nminibus: car\nno: null\n"),
         ("map.yml", "car: [van, minibus]\n"),
         ("map.json", '{"a": {"van": "car", "minibus": "car"}, "no": null}'),

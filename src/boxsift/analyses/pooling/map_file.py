@@ -14,8 +14,14 @@ from boxsift.formats.yaml_files import parse_yaml
 
 MapChoice = str | PathLike[str] | Mapping[str, Any] | None
 _Rule = tuple[str, str | None, str, str | None]  # place, source, class, pooled class
-_FROM = ("from", "class", "old", "original", "source class", "label", "name", "source")
-_TO = ("to", "new", "pooled", "pooled class", "target", "target class", "becomes", "mapped")
+_FROM = (
+    "from", "class", "old", "old name", "old class", "original", "source class", "label", "name",
+    "source",
+)  # fmt: skip
+_TO = (
+    "to", "new", "new name", "new class", "pooled", "pooled class", "target", "target class",
+    "becomes", "mapped",
+)  # fmt: skip
 _NOTHING = ("", "-", "~", "null", "none", "drop")
 
 

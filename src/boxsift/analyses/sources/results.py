@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
+import polars as pl
+
 from boxsift.analyses.confirming.claims import learned_nothing
 from boxsift.analyses.confirming.results import Confirmations
 from boxsift.analyses.confirming.screened import Screened
@@ -248,6 +250,13 @@ class Affinity(Findings, Screened):
             "notes": list(self.notes),
             "problems": [asdict(problem) for problem in self.problems],
         } | self._confirmation_values()
+
+    def to_frame(self, rows: str | None = None) -> pl.DataFrame:
+        """A row for each source, with its share, or the rows under another key of `to_dict`."""
+        if rows not in (None, "sources"):
+            return super().to_frame(rows)
+        frame = pl.DataFrame(map(asdict, self.sources), infer_schema_length=None).unnest("share")
+        return frame.rename({"value": "share"}).with_columns(keep=pl.col("name").is_in(self.keep))
 
     def tables(self) -> list[Table]:
         word = "yes" if self.verdict == "holds" or not self.dropped else "try"
