@@ -47,6 +47,8 @@ def train_nano(export, folder, weights, minutes, checkpoints=1):
 
     model.add_callback("on_train_epoch_start", resume)
     model.add_callback("on_train_batch_end", after_step)
+    # The step that uses up the time ends its epoch without that event.
+    model.add_callback("on_train_epoch_end", lambda trainer: trainer.stop and after_step(trainer))
     last = train(model, folder, settings)
     return [*kept, (clock["seconds"], clock["images"], last)]
 
