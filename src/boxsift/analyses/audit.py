@@ -67,7 +67,8 @@ def run_audit(
         return Audit(len(dataset), found, dataset.problems)
 
     album, found = Album(dataset), {}
-    backbone, device = options.get("backbone"), options.get("device")
+    backbone = options.get("backbone")
+    model = {"backbone": backbone, "device": options.get("device"), "ray": options.get("ray")}
 
     def boxes() -> Checked:
         from boxsift.analyses.auditing.boxes import check_boxes
@@ -77,12 +78,12 @@ def run_audit(
     def time_of_day() -> Checked:
         from boxsift.analyses.auditing.time_of_day import check_time_of_day
 
-        return check_time_of_day(album, backbone=backbone, device=device, seed=seed)
+        return check_time_of_day(album, seed=seed, **model)
 
     def attributes() -> Checked:
         from boxsift.analyses.auditing.attributes import check_attributes
 
-        return check_attributes(album, skip=flagged, backbone=backbone, device=device, seed=seed)
+        return check_attributes(album, skip=flagged, seed=seed, **model)
 
     inputs = cache(lambda: (_contents(album), weights_key(backbone or DEFAULT_BACKBONE), seed))
 
@@ -100,7 +101,7 @@ def run_audit(
         trainer = trainer_named(options.get("trainer")).key_on(album.dataset)
         found["boxes"] = once(boxes, trainer, options.get("size"))
     if "duplicates" in wanted:
-        found["duplicates"] = check_duplicates(album, limits, backbone=backbone, device=device)
+        found["duplicates"] = check_duplicates(album, limits, **model)
     if "time-of-day" in wanted:
         found["time-of-day"] = once(time_of_day)
     if "attributes" in wanted:

@@ -120,6 +120,13 @@ def test_clips_in_all_three_splits_leave_each_split_some():
     assert any("test split changed" in note for note in cleaned.notes)
 
 
+def test_val_keeps_its_share_of_what_a_fixed_test_split_leaves():
+    tested = [*(f"train/t{n}" for n in range(20)), *(f"test/t{n}" for n in range(50))]
+    sets = [tested, *clips(10, train=3, val=1)]
+    cleaned = clean(dataset(list(chain(*sets))), [leak(*each) for each in sets])
+    assert Counter(splits(cleaned).values()) == {"test": 50, "train": 32, "val": 8}
+
+
 def test_one_clip_cannot_be_parted_and_that_is_said():
     [images] = clips(1, train=8, val=2)
     cleaned = clean(dataset(images), [leak(*images)])

@@ -25,6 +25,7 @@ def check_attributes(
     skip: Collection[tuple[str, str]] = (),
     backbone: str | None = None,
     device: str | None = None,
+    ray: str | None = None,
     seed: int = 0,
 ) -> Checked:
     """Check each attribute. `skip` holds the (image, attribute) pairs that are flagged already.
@@ -32,7 +33,7 @@ def check_attributes(
     Day, night and twilight are left to `check_time_of_day`, which knows more about them.
     """
     dataset, flagged, checked = album.dataset, set(skip), Checked()
-    vectors = cache(lambda: embeddings(album, backbone=backbone, device=device))
+    vectors = cache(lambda: embeddings(album, backbone=backbone, device=device, ray=ray))
     timed = {labels.attribute: labels.meaning_of.keys() for labels in times_of_day(dataset)}
     for name in dataset.attributes:
         column, times = conditions(dataset, name), timed.get(name, ())

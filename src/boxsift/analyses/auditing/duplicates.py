@@ -32,7 +32,12 @@ _MOST_FIGURES = 3  # in a reason
 
 
 def check_duplicates(
-    album: Album, thresholds: Thresholds, *, backbone: str | None, device: str | None
+    album: Album,
+    thresholds: Thresholds,
+    *,
+    backbone: str | None,
+    device: str | None,
+    ray: str | None = None,
 ) -> Checked:
     """`Duplicate` and `Leak` findings.
 
@@ -40,9 +45,9 @@ def check_duplicates(
     it or a frame that it depends on.
     """
     try:
-        similarity = Similarity.of(album, backbone, device)
+        similarity = Similarity.of(album, backbone, device, ray)
     except BoxsiftError as error:
-        if backbone or device:
+        if backbone or device or ray:
             raise
         checked = check_with(album, thresholds, None)  # offline, copies and leaks are still found
         return checked | Checked(skipped=dict.fromkeys((_LOOKS, _RIDE_LOOKS), str(error)))

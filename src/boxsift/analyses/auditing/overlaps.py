@@ -59,5 +59,5 @@ def _touching(first: Any, second: Any, starts: Any, ends: Any) -> Any:
                 continue
             pairs[0, at], pairs[1, at], shares[0, at], shares[1, at] = i, j, iou, shared / area(a)
             is_full = is_full or at + 1 == end
-            at = start + shares[0, start:end].argmin() if is_full else at + 1
+            at = start + int(shares[0, start:end].argmin()) if is_full else at + 1
     return pairs, shares

@@ -20,8 +20,10 @@ class Similarity:
     spread: float  # how much further apart this backbone puts images than ResNet-18 does
 
     @classmethod
-    def of(cls, album: Album, backbone: str | None, device: str | None) -> Self:
-        vectors = embeddings(album, backbone=backbone, device=device)
+    def of(
+        cls, album: Album, backbone: str | None, device: str | None, ray: str | None = None
+    ) -> Self:
+        vectors = embeddings(album, backbone=backbone, device=device, ray=ray)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12
         if (backbone or DEFAULT_BACKBONE).endswith(DEFAULT_BACKBONE) or len(vectors) < 2:
             return cls(vectors, 1.0)

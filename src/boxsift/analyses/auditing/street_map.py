@@ -111,7 +111,8 @@ def _things(path: Path) -> Iterator[tuple[Any, Iterable[Any]]]:
     streets = [("highway", kind + link) for kind in STREETS for link in ("", "_link")]
     try:
         # An absolute path, because libosmium downloads a name that starts like a URL.
-        reader = osmium.FileProcessor(path.absolute()).with_areas(TagFilter(*amenities))
+        file = osmium.io.File(str(path.absolute()), "".join(path.suffixes[-2:]).lower())
+        reader = osmium.FileProcessor(file).with_areas(TagFilter(*amenities))
         for thing in reader.with_filter(TagFilter(*amenities, *streets)):
             if isinstance(thing, osmium.osm.Node):
                 yield thing, [thing]

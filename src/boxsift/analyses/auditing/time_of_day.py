@@ -43,13 +43,18 @@ class _Look(NamedTuple):
 
 
 def check_time_of_day(
-    album: Album, *, backbone: str | None = None, device: str | None = None, seed: int = 0
+    album: Album,
+    *,
+    backbone: str | None = None,
+    device: str | None = None,
+    ray: str | None = None,
+    seed: int = 0,
 ) -> Checked:
     """Check each attribute that holds times of day, whatever its name and spelling."""
     attributes = vocabulary.times_of_day(album.dataset)
     if not attributes:
         return Checked(skipped={"time of day": "no attribute has values such as day and night"})
-    vectors = cache(lambda: embeddings(album, backbone=backbone, device=device))
+    vectors = cache(lambda: embeddings(album, backbone=backbone, device=device, ray=ray))
     checked = Checked()
     for labels in attributes:
         name = "time of day" if len(attributes) == 1 else f"time of day ({labels.attribute})"

@@ -89,7 +89,14 @@ class _Plan:
         return {home: images.total() - images["test"]}
 
     def _share(self, split: str) -> float:
-        return self.before[split] * self.sizes.total() / self.before.total()
+        """A fixed test split loses nothing, so the others share what is left between them."""
+        peers = [
+            other
+            for other in self.before
+            if not self.test_is_fixed or (other == "test") == (split == "test")
+        ]
+        now, before = (sum(sizes[each] for each in peers) for sizes in (self.sizes, self.before))
+        return self.before[split] * now / before
 
     def _misfit(self) -> tuple[int, float]:
         empty = sum(not self.sizes[split] for split in self.before)

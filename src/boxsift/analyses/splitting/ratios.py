@@ -4,11 +4,12 @@ import math
 import re
 from collections.abc import Sequence
 
+from boxsift import limits
 from boxsift.analyses.arguments import require_between
 from boxsift.errors import BoxsiftError
 from boxsift.formats.splits import SPLITS
 
-USUAL_RATIOS, MOST_FOLDS = "80/20", 100
+USUAL_RATIOS = "80/20"
 
 
 def wanted_parts(ratios: str | Sequence[float] | None, folds: int | None) -> dict[str, float]:
@@ -16,7 +17,7 @@ def wanted_parts(ratios: str | Sequence[float] | None, folds: int | None) -> dic
     if folds is not None:
         if ratios is not None:
             raise BoxsiftError("Give --ratios or --folds, not both.")
-        require_between("folds", folds, 2, MOST_FOLDS)
+        require_between("folds", folds, 2, limits.FOLDS.most)
         return {f"fold{number + 1}": 1 / folds for number in range(folds)}
     ratios = USUAL_RATIOS if ratios is None else ratios
     try:

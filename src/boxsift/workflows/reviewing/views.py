@@ -19,7 +19,8 @@ from boxsift.analyses.cleaning.session import OpenAudit
 from boxsift.dataset.building import CORNERS
 from boxsift.formats.writers.exporting import own_format
 from boxsift.formats.writers.job import IMAGE_FOLDERS
-from boxsift.report.evidence import Region, jpeg, pictured, suggestion, title, zoom_region
+from boxsift.report.evidence import pictured, suggestion, title, zoom_region
+from boxsift.report.pictures import Region, jpeg
 
 MOST_IMAGES, MOST_BOXES = 60, 300  # shown for a finding, and drawn on an image
 _MOST_CHOICES, _LONGEST_SIDE = 5000, 2400

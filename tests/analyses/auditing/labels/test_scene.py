@@ -150,6 +150,12 @@ def test_distances_cross_the_date_line():
     assert Lines([]).distance(np.zeros(2), 200) == np.inf
 
 
+def test_the_case_of_the_extracts_name_does_not_count(make_album, relabels, extract, tmp_path):
+    (upper := tmp_path / extract.name.upper()).write_bytes(extract.read_bytes())
+    dataset = located(make_album, [(2018, 0)], scene=["city street"])
+    assert relabels(check_scene(dataset, upper)) == {0: ("city street", "tunnel")}
+
+
 def test_what_is_lacking_is_said(make_album, extract):
     for dataset, osm, cause in (
         (make_album([9]).dataset, extract, "no attribute"),
