@@ -9,6 +9,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
+from boxsift import limits
 from boxsift.analyses.arguments import check_seed, require_between
 from boxsift.analyses.comparing import domains
 from boxsift.analyses.comparing.draws import draws
@@ -41,7 +42,7 @@ from boxsift.formats.loading import ReadOptions, load
 from boxsift.sampling.samplers import SAMPLERS
 from boxsift.sampling.stock import Stock
 
-USUAL_BUDGET, FOLD_RANGE = "50%", (3, 100)
+USUAL_BUDGET, FOLD_RANGE = "50%", (3, limits.FOLDS.most)
 _BASELINE = SAMPLERS[0]
 _OTHER_NAMES = {"a1": "powerset", "a2": "most_instances", "a3": "iterative"}
 

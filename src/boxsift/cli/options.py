@@ -12,6 +12,12 @@ Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier outpu
 Images = Annotated[bool, Option(help="Copy the images, or write only the labels.")]
 ReplaceFile = Annotated[bool, Option("--overwrite", help="Replace that file if it exists.")]
 To = Annotated[str, Option(metavar="FORMAT", help="coco, yolo, voc, bdd, hf or parquet.")]
+OwnTo = Annotated[
+    str | None,
+    Option(
+        metavar="FORMAT", help="coco, yolo, voc, bdd, hf or parquet (the dataset's own, or coco)."
+    ),
+]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same answer.")]
 Backbone = Annotated[
     str | None,

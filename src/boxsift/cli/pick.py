@@ -7,9 +7,7 @@ from typer import Option
 
 import boxsift
 from boxsift.analyses.result import Result
-from boxsift.cli.options import SCREENING, Data, Images, Out, Overwrite
-
-_FORMATS = "coco, yolo, voc, bdd, hf or parquet (the dataset's own, or else coco)."
+from boxsift.cli.options import SCREENING, Data, Images, Out, Overwrite, OwnTo
 
 
 def pick(
@@ -31,7 +29,7 @@ def pick(
     ] = None,
     check: Annotated[bool, Option(help="Check the picks against random sets.")] = True,
     out: Out = None,
-    to: Annotated[str | None, Option(metavar="FORMAT", help=_FORMATS)] = None,
+    to: OwnTo = None,
     images: Images = True,
     overwrite: Overwrite = False,
     **options: Annotated[Any, SCREENING],

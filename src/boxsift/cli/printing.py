@@ -1,12 +1,9 @@
 """Results on stdout, as JSON or as tables."""
 
-import re
 import sys
 
 from boxsift.analyses.result import Result
 from boxsift.report.text import printable
-
-_NUMBER = re.compile(r"[-+−±<>≤≥\d.,%\s]*")
 
 
 def print_json(result: Result) -> None:
@@ -37,8 +34,8 @@ def print_tables(result: Result) -> None:
         console.print(text(table.title, "bold"), soft_wrap=True)
         if table.rows:
             grid = Table(box=box.SIMPLE_HEAD, show_edge=False, show_header=any(table.columns))
-            for name, cells in zip(table.columns, zip(*table.rows, strict=True), strict=True):
-                numeric = all(_NUMBER.fullmatch(cell) for cell in cells)
+            for column, name in enumerate(table.columns):
+                numeric = table.holds_figures(column)
                 grid.add_column(text(name), justify="right" if numeric else "left", overflow="fold")
             for row in table.rows:
                 grid.add_row(*map(text, row))

@@ -7,9 +7,8 @@ from typer import Argument, Option
 
 import boxsift
 from boxsift.analyses.result import Result
-from boxsift.cli.options import Images, Overwrite
+from boxsift.cli.options import Images, Overwrite, OwnTo
 
-_FORMATS = "coco, yolo, voc, bdd, hf or parquet (the dataset's own, or else coco)."
 _ACCEPT = (
     "Accept the open leaks, duplicates, relabels, boxes or all, and open no page. A rule that "
     "guesses counts only if it is named itself. May be repeated."
@@ -23,7 +22,7 @@ def review(
         Path | None,
         Option("--export", "--out", metavar="OUT", help="Write a cleaned copy, and open no page."),
     ] = None,
-    to: Annotated[str | None, Option(metavar="FORMAT", help=_FORMATS)] = None,
+    to: OwnTo = None,
     images: Images = True,
     overwrite: Overwrite = False,
     data: Annotated[

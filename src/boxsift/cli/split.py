@@ -6,9 +6,7 @@ from typer import Option
 
 import boxsift
 from boxsift.analyses.result import Result
-from boxsift.cli.options import Data, Images, Out, Overwrite, Seed
-
-_FORMATS = "coco, yolo, voc, bdd, hf or parquet (the dataset's own, or else coco)."
+from boxsift.cli.options import Data, Images, Out, Overwrite, OwnTo, Seed
 
 
 def split(
@@ -18,7 +16,7 @@ def split(
     ] = None,
     folds: Annotated[int | None, Option(metavar="K", help="Make this many folds instead.")] = None,
     out: Out = None,
-    to: Annotated[str | None, Option(metavar="FORMAT", help=_FORMATS)] = None,
+    to: OwnTo = None,
     images: Images = True,
     resplit_test: Annotated[
         bool, Option("--resplit-test", help="Split an existing test split too.")

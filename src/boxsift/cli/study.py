@@ -7,7 +7,7 @@ from typer import Option
 
 import boxsift
 from boxsift.analyses.result import Result
-from boxsift.cli.options import RELEVANCE, Data, Out
+from boxsift.cli.options import RELEVANCE, Data, Out, OwnTo
 
 _STEPS = "audit, split, contrast, relevance, affinity, curve or pick"
 _OPTIONS = {
@@ -20,9 +20,7 @@ _OPTIONS = {
     "osm": Annotated[
         Path | None, Option(metavar="FILE.pbf", help="An OpenStreetMap extract, to check scenes.")
     ],
-    "to": Annotated[
-        str | None, Option(metavar="FORMAT", help="Of the picked set (the dataset's own).")
-    ],
+    "to": OwnTo,
     "images": Annotated[
         bool | None, Option("--images/--no-images", help="Copy the picked images (the default).")
     ],

@@ -26,6 +26,7 @@ from boxsift.analyses.subsets.budget import Budget
 from boxsift.analyses.targets import with_target
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError, TooLittleError
+from boxsift.experiments.workers import Workplace
 from boxsift.files import refuse_inside
 from boxsift.formats.loading import load, reading_and_rest
 from boxsift.formats.writers.exporting import check_format, own_format
@@ -121,6 +122,7 @@ def _check(steps: Steps, names: Collection[str]) -> None:
     """All that a late step would refuse is refused now."""
     dataset, options = steps.dataset, steps.options
     check_options(**options)
+    Workplace(options.get("device"), options.get("ray"))
     check_seed(options.get("seed", 0))
     Budget.of(steps.budget).among(len(dataset), "image")
     if steps.target is not None:
@@ -154,4 +156,5 @@ def _page(result: Study, steps: Steps) -> str:
         steps.dataset, result.stats, result.relevance, skipped=result.skipped,
         title=Path(os.path.abspath(dataset.root)).name,  # noqa: PTH100 (a link keeps its own name)
         advice=result.advice(), before=list(filter(None, before)), after=list(filter(None, after)),
+        confirmations=result.confirmations,
     )  # fmt: skip

@@ -39,7 +39,7 @@ def figures(
     groupings, parts = [each.astype(np.int64) for each in members], []
     # With 0.5 in place of all ten thresholds, COCO's AP by size is AP50 by size.
     for thresholds in ([0.5] * len(THRESHOLDS), THRESHOLDS):
-        matches = match(truth, found, thresholds)
+        matches = match(truth, found, thresholds, most=len(found))
         scored = coco_figures(truth, found, matches, max(classes) + 1, groupings)
         by_class = np.ma.masked_invalid([each[1][list(classes)][:, _BY_SIZE] for each in scored])
         parts.append(by_class.mean(axis=1).filled(np.nan))

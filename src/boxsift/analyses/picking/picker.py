@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -137,8 +137,8 @@ class Picker:
 
     @cached_property
     def _scenes(self) -> list[Rows]:
-        backbone, device = self.options.get("backbone"), self.options.get("device")
-        vectors = embeddings(self.album, backbone=backbone, device=device)
+        where: Any = {name: self.options.get(name) for name in ("backbone", "device", "ray")}
+        vectors = embeddings(self.album, **where)
         return scene_kinds(self.album, vectors, self.pool, self.seed)
 
     @cached_property

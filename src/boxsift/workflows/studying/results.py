@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from boxsift.analyses.auditing.results import Audit
-from boxsift.analyses.cleaning.stored import command_line
 from boxsift.analyses.confirming.results import Confirmations
 from boxsift.analyses.confirming.retraining import confirm_claims
 from boxsift.analyses.confirming.screened import Screened
@@ -16,6 +15,7 @@ from boxsift.analyses.result import Result, Table
 from boxsift.analyses.sources.results import Affinity
 from boxsift.analyses.splitting.results import Split
 from boxsift.analyses.stats import Stats, problem_tables
+from boxsift.analyses.suggesting import command_line
 from boxsift.experiments.trainers import TrainerChoice
 from boxsift.workflows.contrast import Contrast
 
