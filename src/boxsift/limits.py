@@ -49,7 +49,7 @@ NESTING = Limit(100, "levels of nesting in JSON, XML or YAML", _DAMAGED)
 COLUMNS = Limit(20_000, "columns in a table", _DAMAGED)  # a spreadsheet has 16,384
 MISSING_CELLS = Limit(10_000_000, "cells missing from a table's short rows", _DAMAGED)
 
-# What the labels hold. The densest public crowd has 20,033 heads.
+# What the labels hold. Crowd-counting sets reach some 25,000 heads in an image.
 BOXES = Limit(100_000, "boxes in an image", "cut it into tiles")
 CLASSES = Limit(100_000, "classes", "check that the class column holds classes")
 ATTRIBUTES = Limit(2_000, "attributes in the labels", "check that no value is used as a name")

@@ -128,10 +128,10 @@ def test_a_total_is_no_image_of_open_images(make_files):
 
 
 def test_one_value_in_several_spellings(make_files, problems_of):
-    values = ["fog", "FOG", "fog", "fog.", "ｆｏｇ"]
+    values = ["FOG", "fog", "fog.", "ｆｏｇ"]
     frames = [{"name": f"{n}.jpg", "attributes": {"timeofday": v}} for n, v in enumerate(values)]
     dataset = load(make_files({"frames.json": frames}))
-    assert dataset.images["timeofday"].to_list() == ["fog"] * 5
+    assert dataset.images["timeofday"].to_list() == ["fog"] * 4
     assert "'FOG' is taken as 'fog'" in problems_of(dataset)
 
 

@@ -95,7 +95,8 @@ def one_spelling(text: pl.Series) -> tuple[pl.Series, str | None]:
         text.drop_nulls().alias("value").to_frame().group_by("value", maintain_order=True).len()
     )
     plain = pl.col("value").str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
-    usual = pl.col("value").get(pl.col("len").arg_max()).over(plain)
+    votes = 2 * pl.col("len") + (pl.col("value") == plain)  # a tie goes to the plainest
+    usual = pl.col("value").get(votes.arg_max()).over(plain)
     changes = counts.with_columns(usual=usual).filter(pl.col("value") != pl.col("usual"))
     if changes.is_empty():
         return text, None
