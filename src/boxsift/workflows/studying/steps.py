@@ -56,7 +56,7 @@ class Steps:
         return self._split
 
     def contrast(self) -> Contrast:
-        chosen = self._chosen("by", "measured", "backbone", "device")
+        chosen = self._chosen("by", "measured", "backbone", "device", "ray")
         return contrast(self.measured[0], split=self.reading["split"], **chosen)
 
     def relevance(self) -> Relevance:
