@@ -96,7 +96,7 @@ def test_right_to_left_names_do_not_turn_a_change_round(made, results, visit):
     each = results(["ليل", "نهار"])
     with visit(audit.audit_page(each.audit, each.data)) as tab:
         title = tab.locator("#audit-boxes ~ .suspects strong").first
-        assert title.inner_text() == "ليل → نهار"
+        assert title.inner_text() == "ليل → نهار?"
         old, new = (part.bounding_box()["x"] for part in title.locator("bdi").all())
         assert old < new
 

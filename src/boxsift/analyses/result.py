@@ -22,9 +22,13 @@ _NOTEBOOK_STYLE = """<style>
 .boxsift .title { margin-top: 1.1em; font-weight: 600; }
 .boxsift .rows { overflow-x: auto; }
 .boxsift .rows table { margin: 0; border-collapse: collapse; table-layout: auto; }
-.boxsift .rows :is(th, td) { max-width: 36em; padding: 0.25em 0.6em; text-align: left; vertical-align: top; overflow-wrap: break-word; }
-.boxsift .rows .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
-</style>"""  # noqa: E501
+.boxsift .rows :is(th, td) {
+  max-width: 26em; padding: 0.25em 0.6em; text-align: left; vertical-align: top;
+  overflow-wrap: break-word;
+}
+.boxsift .rows .number { text-align: right; font-variant-numeric: tabular-nums; }
+.boxsift .rows td.number { white-space: nowrap; }
+</style>"""
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,8 @@ def affinity_section(result: Affinity, dataset: Dataset) -> Section:
     drawn = in_threads(lambda image: _scene(result.target_root, by_image[image]), images)
     scenes = list(filter(None, drawn))
     seen = {box.source for scene in scenes for box in scene.boxes}
+    highest = max(source.share.high or source.share.value for source in result.sources)
+    axis = Axis.over(0, max(highest, 0.05), steps=5)
     return section(
         "affinity",
         "Sources",
@@ -74,9 +76,10 @@ def affinity_section(result: Affinity, dataset: Dataset) -> Section:
         result=result,
         marks=marks,
         columns=list(marks)[:_MOST_COLUMNS],
-        axis=Axis.over(0, 1, steps=5),
+        axis=axis,
+        ticks=[f"{tick:.0%}" for tick in axis.ticks],
         scenes=scenes,
-        key=[name for name in marks if name in seen],
+        key=[name for name in marks if name in seen][:_MOST_BOXES],
         close_ups=[row for row in in_threads(close_ups, _varied(shuffled)) if all(row)],
         expected=EXPECTED_UNFAMILIAR,
         most_boxes=_MOST_BOXES,

@@ -6,7 +6,7 @@ Each is SVG that fills the width it is given, on a page or in a file of its own.
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +20,11 @@ from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
 from boxsift.report.axis import Axis
 from boxsift.report.frame import environment
-from boxsift.report.text import label, text_width
 from boxsift.wording import listed
 
 _CLASSES, _VALUES, _COMBINATIONS, _ATTRIBUTES, _AREAS = 30, 15, 20, 12, 3
 _COMBINED, _COLUMNS = 4, 100  # the most attributes in a combination, and columns in a histogram
 _AREA_DEGREES, _AREA_SIDE = 1.5, 240  # how far an area reaches from its centre, and its pixels
-_LETTERS, _LETTERS_ON_A_PHONE = 54, 30
 _TOP, _ROW = 46, 24  # pixels above a plot's body, and for each bar
 
 
@@ -35,10 +33,11 @@ class Plot:
     """What the macro of the same `kind` in `charts.html` needs."""
 
     kind: str
-    title: str
+    title: str  # the names follow it
     note: str
     height: int
     values: dict[str, Any]
+    names: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -59,14 +58,6 @@ class _Bar:
     figures: str
     lengths: Sequence[float]  # of its parts, as shares of the plot's width
 
-    @property
-    def long(self) -> list[str]:
-        return _fitted(self.names, _LETTERS)
-
-    @property
-    def short(self) -> list[str]:
-        return _fitted(self.names, _LETTERS_ON_A_PHONE)
-
 
 def distributions(dataset: Dataset, stats: Stats) -> list[Chart]:
     """Every chart that the dataset has the data for. `stats` is `count(dataset)`."""
@@ -79,7 +70,9 @@ def distributions(dataset: Dataset, stats: Stats) -> list[Chart]:
     if len(varied) > 1:
         charts.append(_combinations(dataset, varied[:_COMBINED]))
     if {"latitude", "longitude"} <= set(dataset.images.columns):
-        places = dataset.images["latitude", "longitude"].fill_nan(None).drop_nulls()
+        places = dataset.images["latitude", "longitude"].filter(
+            pl.all_horizontal(pl.all().is_finite())
+        )
         charts += [_locations(places)] if places.height else []
     return charts
 
@@ -116,7 +109,9 @@ def _objects_per_image(dataset: Dataset) -> Chart:
 
 def _attribute(name: str, stats: Stats) -> Plot:
     rows = [([value], count) for value, count in stats.attributes[name].items()]
-    return _counts(f"Images by {label(name, 26)}", rows, _VALUES, stats.images, "value", "image")
+    return replace(
+        _counts("Images by", rows, _VALUES, stats.images, "value", "image"), names=[name]
+    )
 
 
 def _combinations(dataset: Dataset, attributes: list[str]) -> Chart:
@@ -124,9 +119,8 @@ def _combinations(dataset: Dataset, attributes: list[str]) -> Chart:
     columns = [condition_values(dataset, name).fill_null("(no value)") for name in attributes]
     tally = Counter(zip(*(column.to_list() for column in columns), strict=True))
     rows = sorted(tally.items(), key=lambda row: (-row[1], row[0]))
-    title = f"Images by {' · '.join(_fitted(attributes, _LETTERS_ON_A_PHONE))}"
-    plot = _counts(title, rows, _COMBINATIONS, len(dataset), "combination", "image")
-    return Chart("combinations", [plot])
+    plot = _counts("Images by", rows, _COMBINATIONS, len(dataset), "combination", "image")
+    return Chart("combinations", [replace(plot, names=attributes)])
 
 
 def _locations(places: pl.DataFrame) -> Chart:
@@ -175,17 +169,9 @@ def _counts(
     ]
     note = counted(len(rows), thing)
     if rest := [count for _, count in rows[most:]]:
-        note += f"; the {len(rest):,} not shown have {counted(sum(rest), unit)}"
+        note = f"{most} of {note}; the rest: {counted(sum(rest), unit)}"
     return _bars(title, note, bars)
 
 
 def _bars(title: str, note: str, bars: list[_Bar]) -> Plot:
     return Plot("bars", title, note, _TOP + _ROW * len(bars), {"bars": bars, "row": _ROW})
-
-
-def _fitted(names: Sequence[str], letters: int) -> list[str]:
-    """The longest are cut until all fit on one line, with a separator between each two."""
-    room, widths = letters - 2 * (len(names) - 1), [text_width(name) for name in names]
-    fits = (most for most in range(letters, 5, -1) if sum(min(w, most) for w in widths) <= room)
-    most = next(fits, 5)
-    return [label(name, most) for name in names]

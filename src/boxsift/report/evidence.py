@@ -3,9 +3,16 @@
 import math
 from collections import Counter
 
-from boxsift.analyses.auditing.findings import AnyFinding, Duplicate, Leak, Relabel, WrongBox
+from boxsift.analyses.auditing.findings import (
+    AnyFinding,
+    Duplicate,
+    Leak,
+    Relabel,
+    WrongBox,
+    is_guess,
+)
 from boxsift.dataset.problems import counted
-from boxsift.report.pictures import Region, Size, in_turn, jpeg  # noqa: F401
+from boxsift.report.pictures import Region, Size, in_turn
 
 _CONTEXT, _SMALLEST_VIEW = 3, 96  # a close-up is this many boxes across, and at least these pixels
 
@@ -17,10 +24,12 @@ def title(finding: AnyFinding) -> str:
         sizes = Counter(finding.splits)
         return " + ".join(f"{sizes[split]:,} {split}" for split in sorted(sizes, key=_split_order))
     if isinstance(finding, Relabel):
-        return f"{finding.attribute}: {finding.old or 'no value'} → {finding.new or 'unknown'}"
-    if finding.fault == "wrong class":
-        return f"{finding.old_class} → {finding.new_class or 'unknown'}"
-    return f"{finding.old_class or finding.new_class}: {finding.fault}"
+        change = f"{finding.attribute}: {finding.old or 'no value'} → {finding.new or 'unknown'}"
+    elif finding.fault == "wrong class":
+        change = f"{finding.old_class} → {finding.new_class or 'unknown'}"
+    else:
+        change = f"{finding.old_class or finding.new_class or 'ignore region'}: {finding.fault}"
+    return f"{change}?" if is_guess(finding) else change
 
 
 def suggestion(finding: AnyFinding) -> str:

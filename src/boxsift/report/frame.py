@@ -12,7 +12,7 @@ from markupsafe import Markup
 from boxsift.analyses.confirming.agreement import AGREEMENT
 from boxsift.dataset.problems import counted
 from boxsift.report import numbers, paths, sentences, style
-from boxsift.report.text import label, shortened
+from boxsift.report.text import fitted, label, shortened
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,10 @@ def environment(root: Path) -> Environment:
         auto_reload=False,
     )
     environment.globals["colours"] = style.COLOURS
-    # Whatever a user wrote goes through one of the first four, which bound its length.
+    # Whatever a user wrote goes through one of the first five, which bound its length.
     environment.filters |= {
         "name": lru_cache(4096)(label),
+        "fitted": fitted,
         "file": lambda path, length=160: label(paths.file_name(path, root), length),
         "text": lambda text: sentences.sentence(bounded(text)),
         "instruction": lambda text: sentences.instruction(bounded(text)),

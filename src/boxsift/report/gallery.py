@@ -32,8 +32,12 @@ class Example:
     picture: Picture
     frame_wh: tuple[int, int]  # the image, scaled so that a tag is as large on every one
     boxes: list[Box]  # the largest first
-    tags: list[Box]  # names for some of the boxes, placed so that none covers another
     counts: list[tuple[str, int]]  # objects by class
+
+    @property
+    def tags(self) -> list[Box]:
+        """Names for some of the boxes, placed so that none covers another."""
+        return _tags(self.boxes, self.frame_wh)
 
 
 @dataclass(frozen=True)
@@ -96,8 +100,7 @@ def _example(dataset: Dataset, row: int, room_wh: tuple[int, int]) -> Example | 
     ]
     boxes.sort(key=lambda box: -box.xywh[2] * box.xywh[3])
     counts = Counter(box.name for box in boxes if not box.is_ignored).most_common()
-    del boxes[MOST_BOXES:]
-    return Example(shown, frame_wh, boxes, _tags(boxes, frame_wh), counts)
+    return Example(shown, frame_wh, boxes[:MOST_BOXES], counts)
 
 
 def _tags(boxes: list[Box], frame_wh: tuple[int, int]) -> list[Box]:
@@ -107,7 +110,8 @@ def _tags(boxes: list[Box], frame_wh: tuple[int, int]) -> list[Box]:
     tags, named = [], set()
     for box in objects:
         name, (left, top, box_width, box_height) = label(box.name, 18), box.xywh
-        width = round(_LETTER * text_width(name) + 8, 1)
+        wide_letters = sum(letter.isupper() or letter in "mw" for letter in name)
+        width = round(_LETTER * (text_width(name) + wide_letters / 2) + 8)
         if name in named and box_width < width:
             continue
         x = round(max(0, min(left - 1, frame_wh[0] - width)), 1)

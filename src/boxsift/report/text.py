@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from boxsift.report.paths import last_folder
 
@@ -24,6 +25,14 @@ def label(text: str, length: int = 80) -> str:
         return text
     half = (length - 1) // 2
     return f"{_start(text, half)}…{_start(text[::-1], half)[::-1]}"
+
+
+def fitted(names: Sequence[str], letters: int) -> list[str]:
+    """The longest are cut until all fit on one line, with a separator between each two."""
+    room, widths = letters - 2 * (len(names) - 1), [text_width(name) for name in names]
+    fits = (most for most in range(letters, 5, -1) if sum(min(w, most) for w in widths) <= room)
+    most = next(fits, 5)
+    return [label(name, most) for name in names]
 
 
 def shortened(text: str) -> str:

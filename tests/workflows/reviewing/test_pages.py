@@ -109,8 +109,8 @@ def test_two_tabs_see_each_other_and_neither_overrules(made, visit):
     assert saved(first, made)[0] == ("rejected", None)
     press(second, 0, "Shift+A", "Enter")
     expect(second.locator("#alert")).to_contain_text("1 of these had been decided elsewhere")
-    expect(first.locator("#tally")).to_have_text("5 of 5 decided")
-    assert [state for state, _ in saved(second, made)] == ["rejected"] + ["accepted"] * 4
+    expect(first.locator("#tally")).to_have_text("4 of 5 decided")  # the box is a guess
+    assert [state for state, _ in saved(second, made)] == ["rejected", *["accepted"] * 3, "open"]
 
 
 def test_a_decision_that_was_not_saved_is_not_shown_as_made(made, visit):
@@ -130,7 +130,9 @@ def test_filters_and_accepting_all_among_10000_after_a_new_audit(made, visit):
     expect(tab.locator("#tally")).to_have_text("1 of 10,000 decided")
     assert tab.locator(".row").count() < 20
     tab.select_option("#kind", label="rule 2 (2,499)")
-    press(tab, 6, "Shift+A", "Enter")
+    press(tab, 6, "Shift+A")
+    expect(tab.locator("#caution")).to_contain_text("This rule guesses")
+    tab.keyboard.press("Enter")
     assert saved(tab, made).count(("accepted", None)) == 2499
     tab.select_option("#state", "open")
     expect(tab.locator("#finding")).to_have_text("No finding passes these filters.")

@@ -52,9 +52,10 @@ export function pick(title, choices, takesAnyText, choose) {
   draw();
 }
 
-export function confirmAll(question, accept) {
+export function confirmAll(question, caution, accept) {
   const dialog = byId("confirm");
   byId("question").textContent = question;
+  Object.assign(byId("caution"), { textContent: caution, hidden: !caution });
   dialog.querySelector("[value=yes]").onclick = accept;
   dialog.showModal();
 }

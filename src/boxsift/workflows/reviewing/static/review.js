@@ -1,7 +1,7 @@
 // Ties the list, the finding and the keys together.
 
 import { confirmAll, pick, prepareExport } from "./dialogs.js";
-import { byId, element, thousands } from "./dom.js";
+import { byId, counted, element, thousands } from "./dom.js";
 import { findingView, imageAddresses } from "./finding.js";
 import { List } from "./list.js";
 import { Store } from "./store.js";
@@ -12,9 +12,14 @@ const AHEAD = 3; // findings that are fetched before they are reached
 
 let store, list;
 let shown = { key: null, number: null, finding: null };
-const filters = [() => true]; // one for each entry of the menu of kinds
+const filters = [{ name: "All kinds" }]; // one for each entry of the menu of kinds
 
 const isOpen = (number) => store.states[number][0] === "open";
+const isGuess = (number) => store.findings[number][4];
+const chosenFilter = () => filters[byId("kind").value];
+
+// A rule that guesses is accepted in bulk only if it is chosen alone.
+const acceptable = () => list.numbers.filter((number) => isOpen(number) && (chosenFilter().rule || !isGuess(number)));
 
 function warn(message) {
   byId("alert").textContent = message;
@@ -22,24 +27,25 @@ function warn(message) {
 }
 
 function fillMenu() {
-  const option = (text, count, passes) =>
-    element("option", { value: filters.push(passes) - 1 }, `${text} (${thousands(count)})`);
+  const option = (filter, count) =>
+    element("option", { value: filters.push(filter) - 1 }, `${filter.name} (${thousands(count)})`);
   byId("kind").append(element("option", { value: 0 }, `All kinds (${thousands(store.findings.length)})`));
   for (const [kind, name] of Object.entries(KINDS)) {
     const own = store.findings.filter((each) => each[0] === kind);
     const rules = new Map();
     for (const [, rule] of own) rules.set(rule, (rules.get(rule) ?? 0) + 1);
-    const byRule = [...rules].map(([rule, count]) => option(rule, count, (k, r) => k === kind && r === rule));
-    const all = option(`All ${name.toLowerCase()}`, own.length, (k) => k === kind);
+    const byRule = [...rules].map(([rule, count]) => option({ name: rule, kind, rule }, count));
+    const all = option({ name: `All ${name.toLowerCase()}`, kind }, own.length);
     if (own.length) byId("kind").append(element("optgroup", { label: name }, all, byRule));
   }
 }
 
 // A finding stays in the list once it is decided, until the filters are next changed.
 function applyFilters() {
-  const [passes, state] = [filters[byId("kind").value], byId("state").value];
+  const [{ kind, rule }, state] = [chosenFilter(), byId("state").value];
+  const passes = ([ownKind, ownRule]) => (!kind || ownKind === kind) && (!rule || ownRule === rule);
   list.numbers = [...store.findings.keys()].filter(
-    (number) => passes(...store.findings[number]) && (!state || store.states[number][0] === state),
+    (number) => passes(store.findings[number]) && (!state || store.states[number][0] === state),
   );
   goTo(list.numbers.findIndex(isOpen));
 }
@@ -58,11 +64,12 @@ function nextOpen() {
 function draw() {
   const total = store.findings.length;
   const decided = store.states.filter(([state]) => state !== "open").length;
-  const open = list.numbers.filter(isOpen).length;
+  const open = acceptable().length;
+  const hasGuesses = list.numbers.filter(isOpen).length > open;
   Object.assign(byId("progress"), { max: total || 1, value: decided });
   byId("tally").textContent = `${thousands(decided)} of ${thousands(total)} decided`;
   byId("saved").textContent = store.pending ? "Saving…" : decided && byId("alert").hidden ? "Saved" : "";
-  byId("accept-all").firstChild.textContent = `Accept all ${thousands(open)} open`;
+  byId("accept-all").firstChild.textContent = `Accept ${thousands(open)} open${hasGuesses ? ", no guesses" : ""}`;
   byId("accept-all").disabled = !open;
   byId("undo").disabled = !store.canUndo;
   byId("export").classList.toggle("primary", decided === total);
@@ -120,10 +127,12 @@ function undo() {
 }
 
 function acceptAll() {
-  const open = list.numbers.filter(isOpen);
-  const kind = byId("kind").selectedOptions[0].textContent.replace(/ \([\d,]+\)$/, "");
-  const question = `Accept ${thousands(open.length)} open finding${open.length === 1 ? "" : "s"} (${kind.toLowerCase()})?`;
-  confirmAll(question, () => store.decide(open.filter(isOpen), "accepted"));
+  const open = acceptable();
+  const left = list.numbers.filter(isOpen).length - open.length;
+  const question = `Accept ${counted(open.length, "open finding")} (${chosenFilter().name.toLowerCase()})?`;
+  let caution = open.some(isGuess) ? "This rule guesses, and is often wrong." : "";
+  if (left) caution = `That leaves out ${counted(left, "guess", "guesses")}. Look at each, or choose one rule in the menu.`;
+  confirmAll(question, caution, () => store.decide(open.filter(isOpen), "accepted"));
 }
 
 function toggleBoxes() {
