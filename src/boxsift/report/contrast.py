@@ -13,7 +13,6 @@ from boxsift.dataset.model import Dataset
 from boxsift.dataset.problems import counted
 from boxsift.report.advice import confirmation_of
 from boxsift.report.axis import Axis
-from boxsift.report.confirm import confirm_sections
 from boxsift.report.effects import MOST_ROWS
 from boxsift.report.frame import Section, page, section
 from boxsift.report.measured import measured_section
@@ -43,8 +42,6 @@ class _Dots:
 def contrast_page(result: Contrast, dataset: Dataset) -> str:
     """The page of `boxsift contrast`. `dataset` has any measured attributes."""
     sections = [contrast_section(result, dataset)]
-    if result.relevance:
-        sections += confirm_sections(result.relevance, dataset.root)
     if result.measured:
         sections.append(measured_section(dataset, result.unmeasured))
     facts = f"{counted(len(dataset), 'image')} · {counted(len(result.results), 'condition')}"

@@ -85,7 +85,7 @@ def _relevance_sections(
     if shown:
         measured = [finding.measurement for finding in shown if finding.measurement]
         plotted = [e for m in measured for e in (m.own, m.rest, m.balanced_only) if e]
-        values = {
+        values: dict[str, Any] = {
             "axis": effects.axis_for(plotted, settings.margin),
             "tested": sum(finding.own is not None for finding in relevance.results),
             "by_attribute": effects.by_attribute,

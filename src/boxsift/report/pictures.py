@@ -19,7 +19,8 @@ from boxsift.errors import BoxsiftError
 
 Region = tuple[int, int, int, int]  # pixel xyxy
 Size = tuple[int | None, int | None]  # width and height
-Item, Made = TypeVar("Item"), TypeVar("Made")
+Item = TypeVar("Item")
+Made = TypeVar("Made")
 
 _MOST_PIXELS = 64_000_000  # a larger image takes seconds to decode
 # Only a very busy picture needs a lower quality than the first. This is what bounds a page's size.
