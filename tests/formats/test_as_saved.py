@@ -28,6 +28,7 @@ COCO = '{"images": [{"id": 1, "file_name": "%s"}], "annotations": []}'
         ("model_eval", None),
         ("train_station", None),
         ("test", "test"),
+        ("test_images", "test"),
         ("my_test_project/val2017", "val"),
         ("VisDrone2019-DET-train", "train"),
     ],
@@ -39,6 +40,24 @@ def test_a_folder_round_everything_is_no_split_unless_it_says_so(make_files, wra
         }
         dataset = load(make_files(files | {"README.md": "Hello"}))
         assert dataset.images["split"].to_list() == [split]
+
+
+@pytest.mark.parametrize(
+    ("folder", "beside", "split"),
+    [
+        ("my_test_project", ["docs/plan.md"], None),
+        ("my_test_project", ["cover.jpg"], None),
+        ("my_test_project", ["docs/plan.jpg"], None),
+        ("cars_test", ["cars_train/z.jpg"], "test"),
+        ("cars_test", ["cars/y.jpg", "cars/z.jpg"], "test"),
+    ],
+)
+def test_a_project_folder_with_something_beside_it(make_files, folder, beside, split):
+    images = {f"{folder}/images/{name}.jpg": SIZE for name in "ab"}
+    others = {name: SIZE if name.endswith("jpg") else "Hello" for name in beside}
+    for labels in ({f"{folder}/labels/a.txt": ROW}, {}):
+        splits = dict(load(make_files(images | others | labels)).images["image", "split"].rows())
+        assert splits[f"{folder}/images/a.jpg"] == split
 
 
 def test_splits_inside_a_project_folder(make_files):
@@ -59,8 +78,9 @@ def test_splits_inside_a_project_folder(make_files):
         .replace("录", "&#24405;")
         .encode("sjis"),
         VOC.encode("utf-8-sig"),
+        '<?xml version="1.0" encoding="utf-16"?>' + VOC,
     ],
-    ids=["namespace", "prefix", "GB2312", "Shift JIS", "byte order mark"],
+    ids=["namespace", "prefix", "GB2312", "Shift JIS", "byte order mark", "as .NET saves it"],
 )
 def test_voc(make_files, boxes_of, content):
     dataset = load(make_files({"a.xml": content, "a.jpg": SIZE}))
@@ -88,9 +108,25 @@ def test_labels_in_utf_16_never_pass_for_none(make_files, files, odd, text, enco
         load(make_files(files | images | {odd: text.encode(encoding)}))
 
 
-def test_a_log_in_utf_16_is_no_label_file(make_files):
-    files = {"images/a.jpg": SIZE, "labels/a.txt": ROW, "log.txt": "done".encode("utf-16")}
-    assert load(make_files(files)).boxes.height == 1
+@pytest.mark.parametrize("name", ["log.txt", "labels/log.txt", "requirements.txt", "conda.yml"])
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_note_in_another_encoding_is_no_label_file(make_files, name, encoding):
+    files = {"images/a.jpg": SIZE, "labels/a.txt": ROW, "classes.txt": "\ufeffcar"}
+    files[name] = "name: vélo==2.1".encode(encoding)
+    dataset = load(make_files({f"my-labels/{name}": each for name, each in files.items()}))
+    assert dataset.boxes["class"].to_list() == ["car"]
+
+
+@pytest.mark.parametrize(
+    "content", [f"# vélo\n{ROW}0 0.2 0.2 0.1 0.1".encode("cp1252"), f"{ROW}\ufeff0 0.2 0.2 0.1 0.1"]
+)
+def test_a_comment_in_latin_1_and_two_files_joined(make_files, content):
+    assert load(make_files({"a.jpg": SIZE, "a.txt": content})).boxes.height == 2
+
+
+def test_plain_xml_may_declare_any_encoding(make_files):
+    xml = '<?xml version="1.0" encoding="ANSI"?>' + VOC.replace("目录", "car")
+    assert load(make_files({"a.xml": xml, "a.jpg": SIZE})).classes == ("car",)
 
 
 def test_a_class_in_another_encoding_is_not_garbled(make_files):
@@ -122,6 +158,12 @@ def test_a_corner_that_could_be_two_numbers(make_files):
         load(make_files({"boxes.csv": HEADER + 'a.jpg,car,1,1,"1,150",9'}))
 
 
+def test_corners_with_three_decimals(make_files, boxes_of):
+    table = HEADER.replace(",", ";") + "a.jpg;car;120,250;100,500;320,500;190,750"
+    dataset = load(make_files({"boxes.csv": table, "a.jpg": (400, 200)}))
+    assert boxes_of(dataset) == [("a.jpg", "car", 120.25, 100.5, 320.5, 190.75)]
+
+
 def test_a_total_is_no_image_of_open_images(make_files):
     table = "ImageID,LabelName,XMin,XMax,YMin,YMax\na,car,0.1,0.5,0.1,0.5\nTotal,,0.1,0.5,0.1,0.5"
     assert load(make_files({"boxes.csv": table})).images["image"].to_list() == ["a.jpg"]
@@ -133,6 +175,20 @@ def test_one_value_in_several_spellings(make_files, problems_of):
     dataset = load(make_files({"frames.json": frames}))
     assert dataset.images["timeofday"].to_list() == ["fog"] * 4
     assert "'FOG' is taken as 'fog'" in problems_of(dataset)
+
+
+def test_signs_and_codes_keep_their_case(make_files):
+    values = ["A", "a", "B1", "b1", "2", "²"]
+    frames = [{"name": f"{n}.jpg", "attributes": {"timeofday": v}} for n, v in enumerate(values)]
+    assert load(make_files({"frames.json": frames})).images["timeofday"].to_list() == values
+    table = HEADER + "".join(f"a.jpg,{value},1,1,9,9\n" for value in values)
+    assert set(load(make_files({"boxes.csv": table})).classes) == set(values)
+
+
+@pytest.mark.parametrize("values", [["fold1", "fold2"], ["freight train", "tram"]])
+def test_a_column_that_only_has_the_name_of_splits(make_files, values):
+    table = f"set,{HEADER}" + "".join(f"{v},{n}.jpg,car,1,1,9,9\n" for n, v in enumerate(values))
+    assert load(make_files({"boxes.csv": table})).images["set"].to_list() == values
 
 
 def test_an_odd_word_does_not_undo_a_column_of_splits(make_files):

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from boxsift.formats.splits import is_split_folder, split_of
+from boxsift.formats.splits import is_split_name, split_of
 
 _MISSING = r"(?i)^(n/?a|nan|null|none|[-–—?]|-?inf(inity)?|#n/a|#[a-z/0]+[!?])$"
 _POINT = r"^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d*)?([eE][-+]?\d+)?$"
@@ -76,7 +76,7 @@ def as_splits(text: pl.Series) -> pl.Series | None:
     values = _without_missing(text).drop_nulls().unique(maintain_order=True)
     splits = {value: split_of(value.lower()) for value in values if value.lower() != "unassigned"}
     strange = [value for value, split in splits.items() if split is None]
-    if strange and not any(map(is_split_folder, splits)):
+    if strange and not any(map(is_split_name, splits)):
         return None
     cells = _without_missing(text)
     if strange:
@@ -103,6 +103,13 @@ def one_spelling(text: pl.Series) -> tuple[pl.Series, str | None]:
     note = f"{text.name}: {changes[0, 'value']!r} is taken as {changes[0, 'usual']!r}"
     more = f", and {changes.height - 1} more spellings likewise" if changes.height > 1 else ""
     return text.replace(changes["value"], changes["usual"]), note + more
+
+
+def one_spelling_of_words(text: pl.Series) -> tuple[pl.Series, str | None]:
+    """`one_spelling`, except for signs and codes: `A` and `a`, or `2` and `²`, are two values."""
+    is_sign = ~text.str.contains(r"\p{L}{2}").fill_null(True)
+    merged, note = one_spelling(text.set(is_sign, None))
+    return merged.fill_null(text), note
 
 
 def _without_missing(text: pl.Series) -> pl.Series:

@@ -8,7 +8,7 @@ import polars as pl
 from boxsift import limits
 from boxsift.dataset.building import CORNERS
 from boxsift.dataset.model import IMAGE_SCHEMA
-from boxsift.formats.cells import one_spelling
+from boxsift.formats.cells import one_spelling_of_words
 from boxsift.formats.json_files import to_text
 from boxsift.formats.source import IMAGE_ENDING, Source
 from boxsift.formats.spreadsheet import column_name
@@ -99,7 +99,7 @@ def with_attributes(
         else:
             texts = values if kinds == {str} else list(map(to_text, values))
             column = tidy(pl.Series(name, texts, pl.String))
-            merged, note = one_spelling(column)
+            merged, note = one_spelling_of_words(column)
             if note:
                 column = merged
                 source.report(".", note)

@@ -1,5 +1,6 @@
 """Reads JSON quickly, and explains what is wrong with a file that is not JSON."""
 
+import codecs
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ def read_json(path: Path, shape: type[T]) -> T:
 
 def decode_json(path: Path | str, data: bytes, shape: type[T]) -> T:
     """Also takes all that Python's slower `json` does. The `NaN` that it writes becomes null."""
+    data = data.removeprefix(codecs.BOM_UTF8)  # which alone would force the slower way
     try:
         try:
             return msgspec.json.decode(data, type=shape, strict=False)

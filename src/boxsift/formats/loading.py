@@ -82,8 +82,7 @@ def _unwrapped(source: Source) -> Source:
     """An export of boxsift's is read from its own root, though unzipping put a folder round it."""
     stored = source.named(r"(boxsift|images)\.parquet", "parquet")
     folder = folder_of(stored[0]) if stored and not source.scope else ""
-    holds_all = folder and f"{source.wrapper}/".startswith(f"{folder}/")
-    return Source(source.root / folder) if holds_all else source
+    return Source(source.root / folder) if folder and source.lies_in(folder) else source
 
 
 @contextmanager

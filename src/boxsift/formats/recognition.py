@@ -13,7 +13,7 @@ from boxsift.errors import BoxsiftError
 from boxsift.formats.json_files import read_json
 from boxsift.formats.readers import FORMATS
 from boxsift.formats.source import Source, by_folder, stem_of, suffix_of
-from boxsift.formats.texts import not_text, read_bytes, read_text
+from boxsift.formats.texts import legible, not_text, read_bytes, read_text
 from boxsift.formats.xml_files import read_xml
 
 _OTHER_NAMES = {
@@ -31,6 +31,7 @@ _TEXT_SUFFIXES = ("json", "jsonl", "xml", "txt", "csv", "tsv")
 _LABEL_SUFFIXES = (*_TEXT_SUFFIXES, "tfrecord", "parquet")
 _LABEL_PATH = re.compile(r"(?i)annot|instances|label|ground.?truth|coco|(^|[/_])(det|gt)[/_.]")
 _BOX_WORDS = re.compile(r"(?i)b(nd)?box|polygon|annotation|regions|x_?min")
+_FOUR_NUMBERS = re.compile(r"(\d[ \t,;]+-?[\d.]{0,30}){3}\d")
 _ARCHIVES = ("zip", "tar", "gz", "tgz", "7z", "rar", "xz", "bz2")
 _MOST_CHECKED = 50
 
@@ -101,8 +102,12 @@ def _refuse_other_encodings(
     odd = [file for some in folders for file in some[:_MOST_CHECKED] if "\0" in source.sample(file)]
     stems = set(map(stem_of, source.images)) if odd else set()
     for file in odd:
-        is_only_table = not claimed and suffix_of(file) != "txt"
-        if is_only_table or _is_named_like_labels(file) or stem_of(file) in stems:
+        is_suspect = _is_named_like_labels(file)
+        if suffix_of(file) == "txt":  # PowerShell saves logs and requirements in UTF-16
+            is_suspect &= bool(_FOUR_NUMBERS.search(legible(source.sample(file))))
+        else:
+            is_suspect |= not claimed
+        if is_suspect or stem_of(file) in stems:
             read_bytes(source.root / file)  # which knows a file that is too large, or all zeros
             raise not_text(source.root / file)
 

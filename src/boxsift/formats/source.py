@@ -1,12 +1,11 @@
 """The files of a dataset, listed once for every reader to look through."""
 
 import os
-import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import accumulate, islice
 from pathlib import Path
 
 import polars as pl
@@ -31,6 +30,7 @@ _SKIPPED = re.compile(
 _LABEL_FOLDER = re.compile(r"(?i)annotations?|labels?(_2)?|gt|anns?|jsons?|xmls?")
 _IMAGE_FOLDER = re.compile(r"(?i).*(image|img).*|(train|val|test).*|data|sequences|uav-bench.*")
 _SNIFFED_FILES = 48
+_WRAPPED_SHARE = 2 / 3
 _SMALL = 65_536
 
 
@@ -82,20 +82,38 @@ class Source:
         found = paths.filter(paths.str.contains(f"(?i)(^|/)({pattern})$"))
         return sorted(found, key=lambda file: file.count("/"))
 
-    @cached_property
-    def wrapper(self) -> str:
-        """The deepest folder that holds everything, but for notes directly in the root."""
+    def lies_in(self, folder: str) -> bool:
+        """Whether all is in this folder, but for notes directly in the root."""
         deeper = (file for files in self._files.values() for file in files if "/" in file)
-        folders = set(map(folder_of, chain(self.images, deeper)))
-        return posixpath.commonpath(list(folders)) if folders else ""
+        return all(file.startswith(folder + "/") for file in (*self.images, *deeper))
 
     def split_of(self, path: str) -> str | None:
         """The split that a path names. A project's folder, such as `my_test`, names none."""
-        split = split_of(path)
-        if split and self.wrapper and f"{path}/".startswith(f"{self.wrapper}/"):
-            named = filter(is_split_folder, self.wrapper.split("/"))
-            return split_of("/".join([*named, path.removeprefix(self.wrapper)]))
-        return split
+        if not split_of(path):
+            return None
+        names = path.split("/")
+        folders = accumulate(name + "/" for name in names)
+        telling = (
+            name
+            for name, folder in zip(names, folders, strict=True)
+            if is_split_folder(name) or folder not in self._wrappers
+        )
+        return split_of("/".join(telling))
+
+    @cached_property
+    def _wrappers(self) -> set[str]:
+        """The folders that hold most of the dataset, with no split beside them."""
+        files = self.images or [file for some in self._files.values() for file in some]
+        sizes = Counter(map(folder_of, files))
+        held: Counter[str] = Counter()
+        for folder, size in sizes.items():
+            held.update(dict.fromkeys(accumulate(name + "/" for name in folder.split("/")), size))
+        splits = [folder + "/" for folder in sizes if split_of(folder)]
+        return {
+            folder
+            for folder, size in held.items()
+            if size >= _WRAPPED_SHARE * len(files) and all(s.startswith(folder) for s in splits)
+        }
 
     def in_scope(self, files: Iterable[str]) -> list[str]:
         """Those that the user named, or that lie in the folder that the user named."""

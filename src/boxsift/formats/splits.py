@@ -11,15 +11,19 @@ _WORDS = {
     **dict.fromkeys(("test", "testing", "testset"), "test"),
 }
 _LETTERS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_SPLIT_FOLDER = re.compile(
-    r"(?i)(.*[-_ ])?(train(ing|val)?|val(id|idation)?|test-dev)[-_ ]?\d*"
-    r"|test(ing|[-_ ]?set)?[-_ ]?\d*"
-)
+_FILLERS = {"set", "split", "dev", "data", "dataset", "image", "images", "img", "imgs"}
+_SPLIT_ENDING = re.compile(r"(?i).*[-_ ](train(ing|val)?|val(id|idation)?|test-dev)[-_ ]?\d*")
+
+
+def is_split_name(name: str) -> bool:
+    """Whether it names a split and nothing else, as `test2017` and `val_images` do."""
+    words = {word.lower() for word in _LETTERS.findall(name)} - _FILLERS
+    return len(words) == 1 and words <= _WORDS.keys()
 
 
 def is_split_folder(name: str) -> bool:
-    """Whether a name is plainly a split's: `test2017` and `DET-val`, but not `speed_test`."""
-    return bool(_SPLIT_FOLDER.fullmatch(name))
+    """Whether a folder is plainly a split's: also `DET-val`, but not `speed_test`."""
+    return is_split_name(name) or bool(_SPLIT_ENDING.fullmatch(name))
 
 
 @lru_cache(maxsize=4096)

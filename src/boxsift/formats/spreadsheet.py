@@ -94,13 +94,15 @@ def numbers(column: pl.Series, path: Path) -> pl.Series:
     if plain.null_count() == column.null_count():
         return plain
     text = column.str.normalize("NFKC").str.strip_chars().str.replace("−", "-", literal=True)
+    loose = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if text.str.contains(r"^\d{3}[.,]\d{3}$").any():  # no image is 100,000 pixels wide
+        return loose
     try:
         grouped = as_numbers(text.str.extract(r"^([-+]?[\d.,' ]*\d(?:[eE][-+]?\d+)?)$"))
     except ValueError as error:
         value, cause = error.args
         raise BoxsiftError(f"{path}: the {column.name} {value!r} {cause}.") from error
     # Where the column has no one way of writing them, a comma can only be a decimal comma.
-    loose = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     return loose if grouped is None else grouped.cast(pl.Float64).fill_null(loose)
 
 

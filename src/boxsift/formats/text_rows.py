@@ -6,11 +6,12 @@ from itertools import islice
 
 import polars as pl
 
+from boxsift import limits
 from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
-from boxsift.formats.source import Source, by_folder
+from boxsift.formats.source import Source, by_folder, stem_of
 from boxsift.formats.split_lists import LIST_NAME, labels_an_image
-from boxsift.formats.texts import decode_text
+from boxsift.formats.texts import not_text
 from boxsift.progress import progress
 
 _NOTES = r"(readme|licen[cs]e|requirements|notes?)(\.[^/]*)?\.txt"
@@ -58,8 +59,9 @@ def parse_lines(
     with progress("Reading labels", len(files)) as advance:
         for start in range(0, max(len(files), 1), _BATCH):
             batch = files[start : start + _BATCH]
-            texts = list(map(decode_text, source.absolute(batch), source.read(batch)))
-            parts.append(parse(_lines(texts, start)).drop("text", strict=False))
+            lines = _lines([data.decode(errors="replace") for data in source.read(batch)], start)
+            _refuse_unreadable(source, files, lines)
+            parts.append(parse(lines).drop("text", strict=False))
             advance(len(batch))
     rows = pl.concat(parts).with_columns(pl.col("valid").fill_null(False))
     if rows["valid"].all():
@@ -113,13 +115,30 @@ def parse_listed_boxes(lines: pl.DataFrame, fields: Sequence[str], needed: str) 
     return lines.hstack(rows.drop(sides))
 
 
+def _refuse_unreadable(source: Source, files: Sequence[str], lines: pl.DataFrame) -> None:
+    """Labels must be UTF-8. A comment need not be, nor a note that lies among images' labels."""
+    text = pl.col("text")
+    for file, line, _ in lines.filter(text.str.len_chars() > limits.LINE.most).iter_rows():
+        raise limits.LINE.error(f"{source.root / files[file]}, line {line}")
+    garbled = lines.filter(text.str.contains_any(["\ufffd", "\0"]))
+    if garbled.is_empty():
+        return
+    labelling = set(map(stem_of, source.images)) & set(map(stem_of, files))
+    for file, line, _ in garbled.iter_rows():
+        if not labelling or stem_of(files[file]) in labelling:
+            raise not_text(f"{source.root / files[file]}, line {line}")
+
+
 def _lines(texts: list[str], first_file: int) -> pl.DataFrame:
     text = pl.col("text")
     table = pl.DataFrame({"text": texts}, {"text": pl.String}).with_row_index("file", first_file)
+    # Files that were joined have a byte order mark at each joint.
+    plain = text.str.replace_many(["\r\n", "\r", "\ufeff"], ["\n", "\n", ""], leftmost=True)
     return (
-        table.with_columns(text.str.split("\n"))
+        table.with_columns(plain.str.split("\n"))
         .with_columns(line=pl.int_ranges(1, text.list.len() + 1, dtype=pl.UInt32))
         .explode("text", "line")
         .with_columns(text.str.strip_chars())
         .filter(text != "", ~text.str.starts_with("#"))
+        .select("file", "line", "text")
     )

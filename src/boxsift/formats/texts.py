@@ -25,13 +25,9 @@ def read_bytes(path: Path, limit: limits.Limit = limits.FILE_BYTES) -> bytes:
 
 
 def read_text(path: Path, limit: limits.Limit = limits.FILE_BYTES) -> str:
-    return decode_text(path, read_bytes(path, limit))
-
-
-def decode_text(path: Path | str, data: bytes) -> str:
     """With `\\n` for every kind of line end."""
     try:
-        text = data.decode("utf-8-sig")
+        text = read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise not_text(f"{path}, line {line}") from error
@@ -55,6 +51,11 @@ def read_ends(path: Path) -> str:
     except OSError:
         return ""
     return data.decode("utf-8-sig", errors="replace").replace("\r", "\n")
+
+
+def legible(sample: str) -> str:
+    """The Latin letters and digits of a sample in UTF-16, to tell whether the file matters."""
+    return sample.replace("\0", "").replace("\ufffd", "")
 
 
 def unreadable(path: Path | str, error: OSError) -> BoxsiftError:

@@ -1,5 +1,6 @@
 """Parses XML that may come from anywhere."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -10,6 +11,7 @@ from boxsift.errors import BoxsiftError
 from boxsift.formats.texts import read_bytes
 
 Element: TypeAlias = Any  # lxml's, which is imported only when there is XML to read
+_DECLARATION = re.compile(rb"<\?xml[^>]*\?>")
 
 
 def parse_xml(data: bytes) -> Element:
@@ -18,9 +20,13 @@ def parse_xml(data: bytes) -> Element:
 
     if b"<!ENTITY" in data:
         raise ValueError("it defines entities, which labels never need")
+    data = data.lstrip()
+    # Plain text needs no encoding, and .NET declares UTF-16 for what it then saves as UTF-8.
+    if (said := _DECLARATION.match(data)) and (data.isascii() or b"utf-16" in said[0].lower()):
+        data = data[said.end() :]
     parser, is_too_deep = _tools()
     try:
-        root = etree.fromstring(data.lstrip(), parser)
+        root = etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:
         cause = " ".join(error.msg.split())
         raise ValueError(limits.NESTING.cause if "Excessive depth" in cause else cause) from error

@@ -9,7 +9,8 @@ from boxsift import limits
 from boxsift.analyses.pooling.label_map import ANY, LabelMap, key, rule_key, vehicle_map
 from boxsift.errors import BoxsiftError
 from boxsift.formats.json_files import read_json
-from boxsift.formats.spreadsheet import LINE, find_column, read_table, read_text
+from boxsift.formats.spreadsheet import LINE, find_column, read_table
+from boxsift.formats.texts import read_text
 from boxsift.formats.yaml_files import parse_yaml
 
 MapChoice = str | PathLike[str] | Mapping[str, Any] | None

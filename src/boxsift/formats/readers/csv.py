@@ -12,7 +12,7 @@ from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.formats.assembling import assemble
 from boxsift.formats.attributes import IMAGE_KEYS, SPLIT_KEYS, typed_columns
-from boxsift.formats.cells import one_spelling
+from boxsift.formats.cells import one_spelling_of_words
 from boxsift.formats.columns import images_of_rows
 from boxsift.formats.locating import Locator
 from boxsift.formats.source import IMAGE_ENDING, IMAGE_SUFFIXES, Source, by_folder
@@ -97,7 +97,7 @@ def read(source: Source, files: Sequence[str]) -> Dataset:
     images = images.drop(of_images).with_columns(typed.get_columns())
     # A row with only a name lists an image without objects.
     boxes = boxes.filter("has_box").drop("has_box")
-    classes, note = one_spelling(boxes["class"])  # People type these.
+    classes, note = one_spelling_of_words(boxes["class"])  # People type these.
     boxes = boxes.with_columns(classes)
     if note:
         source.report(files[0], note)

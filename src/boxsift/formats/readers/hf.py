@@ -131,9 +131,8 @@ def _names_in_card(source: Source) -> dict[str, str]:
     """The class names in a dataset card's `class_label`, by number."""
     for file in source.named(r"README\.md", "md")[:1]:
         with suppress(BoxsiftError):
-            card = read_text(source.root / file, limits.SETTINGS_BYTES).partition("name: objects")[
-                2
-            ]
+            text = read_text(source.root / file, limits.SETTINGS_BYTES)
+            card = text.partition("name: objects")[2]
             block = re.search(r"class_label:\s*names:\n((?:[ \t]+'?\d+'?:.*\n?)+)", card)
             names = parse_yaml(file, block[1]) if block else None
             if isinstance(names, dict):

@@ -15,7 +15,7 @@ from boxsift.formats.locating import clean_path, inside_path
 from boxsift.formats.source import Source, folder_of, suffix_of
 from boxsift.formats.split_lists import HELD_OUT_LIST, labels_an_image
 from boxsift.formats.splits import split_of
-from boxsift.formats.texts import read_text
+from boxsift.formats.texts import legible, read_text
 from boxsift.formats.yaml_files import parse_yaml
 
 NAME_FILES = r"[^/]*\.names|_darknet\.labels|(predefined_)?(classes|labels|names)\.txt"
@@ -35,8 +35,9 @@ def find_configs(source: Source) -> list[str]:
     """The best file of each folder, shallowest first."""
     if source.is_file and suffix_of(source.scope) in ("yaml", "yml", "data"):
         return [source.scope]
-    # One that is not UTF-8 is taken too, so that reading it says so.
+    # One in UTF-16 is taken too, so that reading it says so.
     yamls = source.find(("yaml", "yml"), _YAML_KEYS + r"|\x00", anywhere=True)
+    yamls = [file for file in yamls if re.search(_YAML_KEYS, legible(source.sample(file)))]
     yamls = [file for file in yamls if not re.search(r"(?m)^backbone\s*:", source.sample(file))]
     yamls.sort(key=lambda file: not re.search(r"(?i)(^|/)data(set)?\.ya?ml$", file))
     darknet = source.find(("data",), r"(?m)^[ \t]*classes\s*=", anywhere=True)
