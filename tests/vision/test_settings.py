@@ -38,17 +38,19 @@ def test_a_size_out_of_range_is_refused():
 
 
 @pytest.mark.parametrize(
-    "images, gigabytes, size, words",
+    "images, size, words",
     [
-        (100, 20, 3200, "read at 3,200 pixels"),
-        (2000, 20, 1920, "read at 1,920 pixels"),
-        (20_000, 20, 1280, "only 5 across.*BOXSIFT_CACHE_GB=427 allows 3,200"),
-        (20_000, 427, 3200, ""),
+        (100, 3200, "read at 3,200 pixels"),
+        (2000, 1920, "read at 1,920 pixels"),
+        (20_000, 1280, "only 5 across.*--size 3200.*BOXSIFT_CACHE_GB=427"),
     ],
 )
-def test_a_large_size_fits_the_cache(monkeypatch, capsys, images, gigabytes, size, words):
-    monkeypatch.setenv("BOXSIFT_CACHE_GB", str(gigabytes))
-    assert suited(3840, 14, images=images).size == size
+def test_a_large_size_fits_the_usual_cache_whatever_is_set(
+    monkeypatch, capsys, images, size, words
+):
+    for gigabytes in ("1", "20", "500"):
+        monkeypatch.setenv("BOXSIFT_CACHE_GB", gigabytes)
+        assert suited(3840, 14, images=images).size == size
     assert re.search(words, capsys.readouterr().err)
 
 

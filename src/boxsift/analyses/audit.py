@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import fields, replace
 from functools import cache
+from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Unpack
@@ -85,7 +86,7 @@ def run_audit(
 
         return check_attributes(album, skip=flagged, seed=seed, **model)
 
-    inputs = cache(lambda: (_contents(album), weights_key(backbone or DEFAULT_BACKBONE), seed))
+    inputs = cache(lambda: (_contents(album), _means(options), seed))
 
     def once(check: Callable[[], Checked], *deciding: object) -> Checked:
         return remembered(storage.digest(check.__name__, *inputs(), *deciding), Checked, check)
@@ -159,6 +160,13 @@ def _contents(album: Album) -> str:
         album.keys, dataset.images.write_json(), *(table.hash_rows().to_numpy() for table in boxes),
         dataset.classes, dataset.attributes, dataset.label_map, storage.code_digest("**/*.py"),
     )  # fmt: skip
+
+
+def _means(options: LabOptions) -> str:
+    """A digest of what the checks compute with, as a lab's trials are known by."""
+    weights = weights_key(options.get("backbone") or DEFAULT_BACKBONE)
+    device = (options.get("device") or "").lower().partition(":")[0]
+    return storage.digest(weights, device, storage.versions(), version("scikit-learn"))
 
 
 def _flagged(checks: Iterable[Checked]) -> set[tuple[str, str]]:

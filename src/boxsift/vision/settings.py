@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from boxsift.boxes import Truth
 from boxsift.errors import BoxsiftError
 from boxsift.progress import say
-from boxsift.storage import cap_bytes, digest, file_digest
+from boxsift.storage import DEFAULT_CAP_GB, digest, file_digest
 
 DEFAULT_BACKBONE = "resnet18.tv_in1k"
 STRIDES = (4, 8, 16, 32)
@@ -70,7 +70,8 @@ def _suited_size(object_share: float, sizes_wh: NDArray[np.integer]) -> int:
     bytes_per_square = _BYTES_PER_PIXEL * float(areas.sum())
     largest = min(round(native), SIZE_RANGE[1], round(math.sqrt(_MOST_PIXELS / areas.max())))
     best = max(_LARGE_SIZE, min(round(wanted / _SIZE_STEP) * _SIZE_STEP, largest))
-    room = math.sqrt(_CACHE_SHARE * cap_bytes() / bytes_per_square)
+    # Not the cap that is set: one command must give one answer on every machine.
+    room = math.sqrt(_CACHE_SHARE * DEFAULT_CAP_GB * 1e9 / bytes_per_square)
     size = best if best <= room else max(_LARGE_SIZE, int(room // _SIZE_STEP) * _SIZE_STEP)
 
     seen, said = size * object_share, []
@@ -84,7 +85,7 @@ def _suited_size(object_share: float, sizes_wh: NDArray[np.integer]) -> int:
         cure = "Cut the images into patches with `boxsift pool DATA --slice all --out DIR`."
         if size < best:
             needed = math.ceil(bytes_per_square * best**2 / _CACHE_SHARE / 1e9)
-            cure = f"The cache has no room for more: BOXSIFT_CACHE_GB={needed} allows {best:,}."
+            cure = f"For more, give --size {best}, and a cache of BOXSIFT_CACHE_GB={needed}."
         said.append(
             f"At {size:,} pixels the median object is only {seen:.0f} across, so a detector may "
             f"learn little. {cure}"

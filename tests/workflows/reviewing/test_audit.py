@@ -88,6 +88,17 @@ def test_asking_again_runs_no_check_until_a_label_changes(made, monkeypatch):
     assert [each.rule for each in boxsift.audit(made.root).boxes] == ["over the edge"]
 
 
+def test_a_check_runs_again_on_another_device_or_after_an_upgrade(made, monkeypatch, empty_cache):
+    runs = []
+    check = "boxsift.analyses.auditing.attributes.check_attributes"
+    monkeypatch.setattr(check, lambda album, **options: runs.append(options["device"]) or Checked())
+    for device in (None, None, "cpu"):
+        boxsift.audit(made.root, checks="attributes", device=device)
+    monkeypatch.setattr("boxsift.storage.versions", lambda: {"torch": "99"})
+    boxsift.audit(made.root, checks="attributes")
+    assert runs == [None, "cpu", None]
+
+
 def test_images_alone(made):
     found = boxsift.audit(made.root / "images")
     assert len(found.duplicates) == 2 and not found.was_checked("boxes")

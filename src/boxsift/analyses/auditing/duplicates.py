@@ -24,7 +24,7 @@ _MODULES = "copies dependent duplicates findings footage keeping leaks similarit
 _CODE = (
     *(f"analyses/auditing/{name}.py" for name in _MODULES.split()),
     *groups.CODE,
-    "statistics/neighbours.py",
+    *("statistics/neighbours.py", "formats/naming.py", "formats/shapes.py"),
 )
 _LOOKS, _PLACE = "similar images", "images close in time and place"
 _RIDE_LOOKS, _RIDE_PLACE = "similar images of a ride", "close images of a ride"
