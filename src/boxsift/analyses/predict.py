@@ -154,9 +154,9 @@ def _class_ids(dataset: Dataset, model: "Description") -> list[int | str]:
     """The dataset's id for each of the model's classes; for one that it lacks, an unused one."""
     if not dataset.classes:
         return model.class_ids
-    pairs = list(zip(dataset.classes, dataset.class_ids, strict=True))
-    known = {key(name): number for name, number in pairs}
+    exact = dict(zip(dataset.classes, dataset.class_ids, strict=True))
+    known = {key(name): number for name, number in exact.items()}
     unused = count(
         1 + max((each for each in dataset.class_ids if isinstance(each, int)), default=0)
     )
-    return [dict(pairs).get(name, known.get(key(name), next(unused))) for name in model.classes]
+    return [exact.get(name, known.get(key(name), next(unused))) for name in model.classes]

@@ -83,7 +83,9 @@ def _pretrained(name: str) -> Any:
             "and model.safetensors from there into a folder and give --backbone FOLDER."
         )
     try:
-        network = timm.create_model(source, pretrained=True, features_only=True).eval()
+        with torch.random.fork_rng([]):  # a layer that the weights leave out starts alike each time
+            torch.default_generator.manual_seed(0)
+            network = timm.create_model(source, pretrained=True, features_only=True).eval()
     except Exception as error:  # timm, the hub's client and the file readers each have their own
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
         raise BoxsiftError(f"Cannot load the backbone {name}: {cause}. {cure}") from error

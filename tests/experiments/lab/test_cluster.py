@@ -5,7 +5,9 @@ import shutil
 import socket
 import sys
 import tempfile
+import threading
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -20,7 +22,7 @@ ray = pytest.importorskip("ray", reason="Ray is not installed")
 import psutil  # noqa: E402 (Ray brings it)
 from ray.cluster_utils import Cluster  # noqa: E402
 
-from boxsift.experiments.workers import cluster, connection, hiring  # noqa: E402
+from boxsift.experiments.workers import connection, hiring, staff  # noqa: E402
 from boxsift.experiments.workers.address import Address  # noqa: E402
 
 pytestmark = [
@@ -36,7 +38,7 @@ def two_nodes():
         patch.setenv("RAY_TMPDIR", folder)
         patch.setenv("RAY_AUTH_TOKEN", os.urandom(32).hex())
         patch.setenv("OMP_NUM_THREADS", "1")
-        patch.setattr(cluster, "IDLE_S", 3600)
+        patch.setattr(staff, "IDLE_S", 3600)
         settings = {"enable_worker_prestart": False, "worker_niceness": 0}
         head = {"no_monitor": True, "include_log_monitor": False, "_system_config": settings}
         with connection.keeping_to_itself():
@@ -77,7 +79,7 @@ def test_an_address_where_nothing_listens_is_refused(quick_lab, brief_trials):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         lab = quick_lab(ray=f"127.0.0.1:{unused.getsockname()[1]}")
-        with pytest.raises(BoxsiftError, match="nothing answers there"):
+        with pytest.raises(BoxsiftError, match="no Ray cluster answers there"):
             list(lab.run(brief_trials))
 
 
@@ -89,7 +91,7 @@ def test_workers_are_dealt_cores_and_gpus():
 
     assert dealt(free, None) == dealt(free, "cuda") == [("gpus", 3, 3, True)] * 2
     assert dealt(free, "cpu") == [
-        ("big", 7, 20, False), ("big", 7, 0, False), ("big", 6, 0, False), ("gpus", 6, 6, False),
+        ("big", 7, 20, False), ("big", 7, 20, False), ("big", 6, 20, False), ("gpus", 6, 6, False),
     ]  # fmt: skip
     assert dealt({"big": free["big"]}, "cuda") == []
 
@@ -123,6 +125,16 @@ def test_local_is_a_new_cluster_that_listens_on_loopback_alone(two_nodes, monkey
         ray.shutdown()
 
 
+def test_a_port_that_is_not_rays_is_refused():
+    server = HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler)  # as the dashboard's would be
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    with server, pytest.raises(BoxsiftError, match="another program has this port"):
+        try:
+            connection.connect(Address("127.0.0.1", server.server_port))
+        finally:
+            server.shutdown()
+
+
 def test_the_users_own_session_is_used_only_by_name_and_stays(two_nodes):
     with connection.keeping_to_itself():
         ray.init(two_nodes.address, log_to_driver=False)
@@ -141,10 +153,10 @@ def test_a_cluster_gives_the_results_of_a_local_run(
 ):  # fmt: skip
     lab = quick_lab(ray=two_nodes.address)
     assert digests(lab.run(brief_trials)) == undisturbed
-    assert not extracted and len({each.post.node for each in cluster._staff.workers}) == 2
-    staff = cluster._staff
+    assert not extracted and len({each.post.node for each in staff.current.workers}) == 2
+    first = staff.current
     spread = embeddings(lab.album, backbone=tiny_backbone, ray=two_nodes.address)
-    assert cluster._staff is staff
+    assert staff.current is first
     monkeypatch.setenv("BOXSIFT_CACHE", str(tmp_path / "local"))
     assert np.array_equal(spread, embeddings(lab.album, backbone=tiny_backbone))
 
@@ -177,7 +189,7 @@ def test_unfit_workers_are_named(two_nodes, few, quick_lab, brief_trials, monkey
             list(lab.run(brief_trials))
     monkeypatch.setattr(storage, "code_digest", lambda _: "12345678")
     with pytest.raises(BoxsiftError, match=r"boxsift's code is \w+ there and 12345678 here"):
-        hiring.require_same_software(cluster._staff.workers)
+        hiring.require_same_software(staff.current.workers)
 
 
 def test_the_jobs_of_a_killed_worker_and_a_lost_node_are_run_again(
@@ -187,18 +199,25 @@ def test_the_jobs_of_a_killed_worker_and_a_lost_node_are_run_again(
     more = [replace(trial, seed=trial.seed + 6) for trial in brief_trials]
     run = lab.run([more[0], *brief_trials, *more[1:]])
     next(run)
-    (on_head,) = (each for each in cluster._staff.workers if each.post.node != node.node_id)
+    (on_head,) = (each for each in staff.current.workers if each.post.node != node.node_id)
     process = psutil.Process(in_worker(on_head, os.getpid))
     process.kill()
     two_nodes.remove_node(node, allow_graceful=False)
     assert lab.unfinished(brief_trials)
     assert digests(run)[:6] == undisturbed
-    assert cluster._staff.workers == [on_head] and in_worker(on_head, os.getpid) != process.pid
-    assert "Its jobs go to the others" in capsys.readouterr().err
+    assert staff.current.workers == [on_head] and in_worker(on_head, os.getpid) != process.pid
+    printed = capsys.readouterr()
+    assert "Its jobs go to the others" in printed.err and not printed.out
 
 
-def test_idle_workers_give_their_cores_back(two_nodes):
-    (worker,) = cluster._staff.workers
-    cluster._staff.idle.function()
+def test_a_worker_that_died_idle_is_replaced_and_idle_ones_give_their_cores_back(two_nodes):
+    session = connection.connect(Address.of(two_nodes.address))
+    with staff.staffed(session, None) as first:
+        hiring.dismiss(first.workers)
+    with staff.staffed(session, None) as second:
+        (worker,) = second.workers
+        second.leave_if_idle()
+        assert in_worker(worker, os.getpid)
+    staff.current.idle.function()
     with pytest.raises(ray.exceptions.RayActorError):
         in_worker(worker, os.getpid)

@@ -14,7 +14,7 @@ from boxsift.experiments.lab import Lab
 from boxsift.experiments.trial import Trial
 from boxsift.vision.device import Device
 
-TRIAL = Trial(np.arange(100), np.arange(100, 200), seed=0)
+TRIAL = Trial(np.arange(100), np.arange(100, 200), seed=0, effort=0.7)
 
 
 def detect(dataset, trial=TRIAL, **options):
@@ -35,7 +35,7 @@ def copy(few, tmp_path):
     return shutil.copytree(few, tmp_path / "copy")
 
 
-@pytest.mark.parametrize("size", [None, 288])
+@pytest.mark.parametrize("size", [None, 224])
 def test_the_probe_detects_in_the_original_pixels(shapes, size):
     assert ap50(*detect(shapes, size=size)) > 0.9
 

@@ -1,5 +1,7 @@
 """Batches shrink when memory runs out. The error is made up, except in the test that needs CUDA."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -107,6 +109,22 @@ def test_no_room_for_one_image_says_what_to_do(lab, tiny_backbone, images, room_
     assert tried == [3, 2, 1, 1]
     with pytest.raises(BoxsiftError, match="Lower --size"):
         gradients_of_a_step(lab, tmp_path)
+
+
+def test_a_gpus_batches_and_threads_give_what_a_cpus_do(
+    quick_lab, brief_trials, room_for, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(Device, "choose", lambda _: CPU)
+    monkeypatch.setattr(Device, "for_probes", lambda self: self)
+    trial, found = replace(brief_trials[0], effort=0.005), []
+    tried = room_for(8)
+    for is_gpu in (False, True):
+        monkeypatch.setenv("BOXSIFT_CACHE", str(tmp_path / str(is_gpu)))
+        monkeypatch.setattr(Device, "is_gpu", is_gpu)
+        tried.clear()
+        assert len(next(quick_lab().run([trial]))) and (max(tried) > 8) == is_gpu
+        found += quick_lab(trainer="detector").run([trial])
+    assert np.sort(found[1].score) == pytest.approx(np.sort(found[0].score), 1e-3)
 
 
 @pytest.mark.parametrize("cpu_has_bfloat16, place", [(True, "cpu"), (False, "cuda")])

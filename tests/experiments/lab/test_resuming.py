@@ -9,6 +9,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -291,3 +292,15 @@ def test_a_round_is_cut_for_memory_only_when_it_can_busy_the_cores(room, cores, 
     trials = [Trial(np.array([at]), np.array([at + 1]), 0) for at in (0, 0, 2, 2, 4, 4)]
     cut = list(rounds(trials, np.full(6, 2 * 10**9), room, cores))
     assert [len(each) for each in cut] == sizes and [t for each in cut for t in each] == trials
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists what a process has mapped")
+def test_a_round_lets_go_of_the_maps_of_the_one_before(quick_lab, monkeypatch):
+    monkeypatch.setattr("boxsift.experiments.rounds.MAPPED_BYTES", 1)
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    trials = [Trial(np.arange(at, at + 30), np.array([at + 30]), 0, 0.02) for at in (0, 40)]
+    first, second = (
+        {path for path in shards() if str(path) in Path("/proc/self/maps").read_text()}
+        for _ in quick_lab().run(trials)
+    )
+    assert first and second and not first & second

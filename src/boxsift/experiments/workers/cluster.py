@@ -16,54 +16,16 @@ from boxsift import storage
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.workers.address import Address
 from boxsift.experiments.workers.connection import connect, is_connected
-from boxsift.experiments.workers.hiring import Hired, ask, dismiss, hire, require_same_software
+from boxsift.experiments.workers.hiring import Hired, ask
 from boxsift.experiments.workers.originals import Originals
+from boxsift.experiments.workers.staff import Staff, staffed
 from boxsift.experiments.workers.worker import Shift
 from boxsift.progress import say
 from boxsift.vision.threads import Crew, Kit, stop_if_asked, threads
 
-IDLE_S = 30  # workers wait so long for a study's next step, and then give their cores back
 _MOST_LOST = 3  # workers that one job may take with it
 _POLL_S, _STOP_WITHIN_S = 0.25, 10
 _AFTER_LOSS = "Too little memory is the usual cause. The same command goes on from finished work."
-
-
-class _Staff:
-    """The workers of one session and device. They serve one crew after another."""
-
-    def __init__(self, session: str, device: str | None) -> None:
-        self.session, self.device, self.crews = session, device, 0
-        self.idle = threading.Timer(IDLE_S, self.leave)
-        self.workers = hire(device)
-        try:
-            require_same_software(self.workers)
-            hardware = ask(self.workers, lambda actor: actor.hardware.remote())
-        except BaseException:
-            dismiss(self.workers)
-            raise
-        self.allows_bfloat16 = all(each.has_bfloat16 for each in hardware)
-        if len(kinds := sorted({each.name for each in hardware})) > 1:
-            say(
-                f"The workers' processors differ ({'; '.join(kinds)}). Each rounds in its own way, "
-                "so a run from an empty cache may differ from this one as by another seed."
-            )
-        self.has_left = self.has_losses = False
-
-    def lose(self, workers: list[Hired]) -> None:
-        dismiss(workers)
-        self.workers = [each for each in self.workers if each not in workers]
-        self.has_losses |= bool(workers)
-
-    def leave(self) -> None:
-        with _changing:
-            if not self.crews and not self.has_left:
-                self.has_left = True
-                if is_connected(self.session):
-                    dismiss(self.workers)
-
-
-_staff: _Staff | None = None
-_changing = threading.RLock()
 
 
 @contextmanager
@@ -74,7 +36,7 @@ def cluster_crew(
         pickled = cloudpickle.dumps(kit)
     except (TypeError, pickle.PicklingError) as error:
         raise BoxsiftError(f"The trainer cannot be sent to Ray's workers: {error}.") from error
-    with _staffed(connect(address), device and device.lower()) as staff:
+    with staffed(connect(address), device and device.lower()) as staff:
         name = uuid.uuid4().hex
         _require_shared_files(staff.workers, name, images)
         shift = Shift(
@@ -90,27 +52,6 @@ def cluster_crew(
             _end(staff, name)
 
 
-@contextmanager
-def _staffed(session: str, device: str | None) -> Iterator[_Staff]:
-    global _staff
-    with _changing:
-        if _staff and (_staff.has_losses or (_staff.session, _staff.device) != (session, device)):
-            _staff.leave()
-        if not _staff or _staff.has_left or _staff.session != session:
-            _staff = _Staff(session, device)
-        staff = _staff
-        staff.idle.cancel()
-        staff.crews += 1
-    try:
-        yield staff
-    finally:
-        with _changing:
-            staff.crews -= 1
-            staff.idle = threading.Timer(IDLE_S, staff.leave)
-            staff.idle.daemon = True
-            staff.idle.start()
-
-
 def _require_shared_files(workers: list[Hired], name: str, images: Originals) -> None:
     token, some = storage.entry("logs", name), images.some()
     storage.write(token, b"")
@@ -120,7 +61,7 @@ def _require_shared_files(workers: list[Hired], name: str, images: Originals) ->
         token.unlink(missing_ok=True)
 
 
-def _end(staff: _Staff, name: str) -> None:
+def _end(staff: Staff, name: str) -> None:
     """Jobs under way are asked to stop, and a worker that does not is stopped."""
     if is_connected(staff.session):
         endings = {worker.actor.end.remote(name): worker for worker in staff.workers}
@@ -131,13 +72,12 @@ def _end(staff: _Staff, name: str) -> None:
 class _Dispatcher:
     """Gives each job to the worker with the most idle threads."""
 
-    def __init__(self, staff: _Staff, shift: Shift) -> None:
+    def __init__(self, staff: Staff, shift: Shift) -> None:
         self._staff, self._shift, self._change = staff, shift, threading.Condition()
-        self._idle = {
-            worker: worker.post.cores if shift.side_by_side else 1
-            for worker in staff.workers
-            if shift.side_by_side or worker.post.all_cores
-        }
+        self._idle = {worker: worker.post.cores for worker in staff.workers}
+        if not shift.side_by_side:
+            one_each = {w if w.post.has_gpu else w.post.node: w for w in staff.workers}
+            self._idle = dict.fromkeys(one_each.values(), 1)
         self.size = sum(self._idle.values())
 
     def do(self, function: Callable[[Any, Any], Any], job: Any) -> Any:
@@ -148,11 +88,15 @@ class _Dispatcher:
                 while not ray.wait([pending], timeout=_POLL_S)[0]:
                     stop_if_asked()
                 try:
-                    return pickle.loads(ray.get(pending))
+                    answer = pickle.loads(ray.get(pending))
                 except RayTaskError as error:
                     raise error.cause from error
                 except RayError:  # Ray has given up restarting it, or its machine is gone
                     self._lose(worker)
+                    continue
+            if isinstance(answer, Exception):
+                raise answer
+            return answer
         raise BoxsiftError(f"{_MOST_LOST} Ray workers died on the same job. {_AFTER_LOSS}")
 
     @contextmanager

@@ -11,12 +11,13 @@ from typing import Any
 from unittest.mock import patch
 
 import ray
-from ray._private import node, ray_constants, services
+from ray._private import node, ray_constants, services, worker
 
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.workers.address import AUTO, LOCAL, Address
 
 _ANSWER_WITHIN_S = 5
+_HTTP2_GREETING, _HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"  # as gRPC begins
 _ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}
 _CONSTANTS: dict[str, Any] = {
     # With this off, Ray listens on loopback, and does not find its own address by way of 8.8.8.8.
@@ -44,13 +45,15 @@ def connect(address: Address) -> str:
                 "another. Give ray='auto' to use it, or call ray.shutdown() first."
             )
         ray.shutdown()
-    if address != Address(LOCAL):
+    is_local = address == Address(LOCAL)
+    if not is_local:
         _require_reachable(address)
+    tries = ray_constants.NUM_REDIS_GET_RETRIES if is_local else 1  # something does listen there
     try:
-        with keeping_to_itself():
+        with keeping_to_itself(), patch.object(ray_constants, "NUM_REDIS_GET_RETRIES", tries):
             ray.init(
                 str(address), logging_level=logging.ERROR, log_to_driver=False,
-                **_local_options() if address == Address(LOCAL) else {},
+                **_local_options() if is_local else {},
             )  # fmt: skip
     except Exception as error:  # Ray has no one kind for this
         cause = (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
@@ -72,6 +75,8 @@ def keeping_to_itself() -> Iterator[None]:
         # Even with the dashboard and usage statistics off, this process asks the metadata
         # services of three clouds which one it is on.
         changes.enter_context(patch.object(node.Node, "start_api_server"))
+        # Ray would print its notes on dead workers to stdout, in front of `--json`.
+        changes.enter_context(patch.object(worker, "listen_error_messages"))
         if threading.current_thread() is threading.main_thread():
             changes.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM))
         yield
@@ -91,11 +96,15 @@ def _require_reachable(address: Address) -> None:
     if address.port:
         try:
             place = address.host.strip("[]"), address.port
-            socket.create_connection(place, _ANSWER_WITHIN_S).close()
+            with socket.create_connection(place, _ANSWER_WITHIN_S) as line:
+                if not ray_constants.env_bool("RAY_USE_TLS", False):
+                    line.sendall(_HTTP2_GREETING)
+                    if line.recv(4)[3:] != _HTTP2_SETTINGS:
+                        raise OSError("another program has this port, such as the dashboard")
         except OSError as error:
             raise BoxsiftError(
-                f"--ray {address}: nothing answers there ({error.strerror or error}). Give the "
-                "address that `ray start --head` printed, or local for this machine alone."
+                f"--ray {address}: no Ray cluster answers there ({error.strerror or error}). Give "
+                "the address that `ray start --head` printed, or local for this machine alone."
             ) from error
     if not services.find_node_ids():
         raise BoxsiftError(

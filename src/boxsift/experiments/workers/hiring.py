@@ -1,5 +1,6 @@
 """Places workers on a cluster's free cores and GPUs, and checks that they are fit for the work."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -24,7 +25,7 @@ _FREE_WITHIN_S, _ANSWER_WITHIN_S = 10, 600
 class Post:
     node: str
     cores: int
-    all_cores: int  # for a job that wants a machine or a GPU to itself; 0 if another post has them
+    all_cores: int  # for a job that wants a machine or a GPU to itself
     has_gpu: bool
 
 
@@ -46,9 +47,9 @@ def posts(free: dict[str, dict[str, float]], device: str | None) -> list[Post]:
             for _ in range(gpus)
         ]
     return [
-        Post(name, len(share), 0 if place else cores, False)
+        Post(name, len(share), cores, False)
         for name, (cores, _) in nodes.items()
-        for place, share in enumerate(np.array_split(range(cores), -(-cores // _CPU_WORKER_CORES)))
+        for share in np.array_split(range(cores), math.ceil(cores / _CPU_WORKER_CORES))
     ]
 
 
@@ -68,7 +69,7 @@ def hire(device: str | None) -> list[Hired]:
         actor = remote.options(
             num_cpus=post.cores, num_gpus=int(post.has_gpu), max_concurrency=2 * post.cores + 2,
             scheduling_strategy=NodeAffinitySchedulingStrategy(post.node, soft=False),
-        ).remote(post.cores, post.all_cores or post.cores, post.has_gpu)  # fmt: skip
+        ).remote(post.cores, post.all_cores, post.has_gpu)  # fmt: skip
         hired.append(Hired(post, hosts[post.node], actor))
     return hired
 
@@ -76,6 +77,11 @@ def hire(device: str | None) -> list[Hired]:
 def dismiss(workers: Sequence[Hired]) -> None:
     for worker in workers:
         ray.kill(worker.actor)
+
+
+def dead_among(workers: Sequence[Hired]) -> list[Hired]:
+    replies = _replies(workers, lambda actor: actor.software.remote())
+    return [worker for worker, reply in replies.items() if isinstance(reply, RayError)]
 
 
 def require_same_software(workers: Sequence[Hired]) -> None:
@@ -91,18 +97,28 @@ def require_same_software(workers: Sequence[Hired]) -> None:
 
 def ask(workers: Sequence[Hired], question: Callable[[Any], Any]) -> list[Any]:
     """Every worker's answer, or an error that names the first that has none."""
-    answers = []
-    for worker, pending in [(worker, question(worker.actor)) for worker in workers]:
+    replies = _replies(workers, question)
+    for worker, reply in replies.items():
         who = f"The Ray worker on {worker.host}"
-        try:
-            answers.append(ray.get(pending, timeout=_ANSWER_WITHIN_S))
-        except GetTimeoutError as error:
-            raise BoxsiftError(f"{who} did not start. See `ray status`.") from error
-        except RayError as error:
-            if isinstance(error, RayTaskError) and isinstance(error.cause, BoxsiftError):
-                raise BoxsiftError(f"{who}: {error.cause}") from error
+        if isinstance(reply, GetTimeoutError):
+            raise BoxsiftError(f"{who} did not start. See `ray status`.") from reply
+        if isinstance(reply, RayTaskError) and isinstance(reply.cause, BoxsiftError):
+            raise BoxsiftError(f"{who}: {reply.cause}") from reply
+        if isinstance(reply, RayError):
             raise BoxsiftError(
                 f"{who} cannot run. Check that it has the same boxsift as this machine. Ray "
-                f"says: {str(error).strip().splitlines()[-1]}"
-            ) from error
-    return answers
+                f"says: {str(reply).strip().splitlines()[-1]}"
+            ) from reply
+    return list(replies.values())
+
+
+def _replies(workers: Sequence[Hired], question: Callable[[Any], Any]) -> dict[Hired, Any]:
+    """Answers and errors alike. Ray would print an error that nobody read."""
+    replies = {worker: question(worker.actor) for worker in workers}
+    deadline = time.monotonic() + _ANSWER_WITHIN_S
+    for worker, pending in replies.items():
+        try:
+            replies[worker] = ray.get(pending, timeout=max(0, deadline - time.monotonic()))
+        except RayError as error:
+            replies[worker] = error
+    return replies

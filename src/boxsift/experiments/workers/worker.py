@@ -3,7 +3,7 @@
 import os
 import pickle
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,11 +44,11 @@ class Worker:
     """`cores` are its own. A job that is not side by side gets `all_cores`."""
 
     def __init__(self, cores: int, all_cores: int, has_gpu: bool) -> None:
-        self._cores, self._all_cores, self._device = cores, all_cores, "cuda" if has_gpu else "cpu"
+        self._cores, self._all_cores = cores, all_cores
         self._open: dict[str, tuple[Any, ThreadPoolExecutor, ExitStack]] = {}
         self._ended: set[str] = set()
         self._opening = threading.Lock()
-        if not has_gpu:
+        if not has_gpu:  # PyTorch then takes the CPU, as it does for a GPU that it cannot use
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
     def software(self) -> dict[str, str]:
@@ -57,7 +57,7 @@ class Worker:
     def hardware(self) -> Hardware:
         from boxsift.vision.device import Device, has_bfloat16
 
-        device = Device.choose(self._device)
+        device = Device.choose()
         return Hardware(device.model, has_bfloat16(device.place))
 
     def check_files(self, token: Path, images: dict[Path, str]) -> None:
@@ -80,15 +80,24 @@ class Worker:
                 ) from error
 
     def do(self, shift: Shift, task: bytes) -> bytes:
-        """Pickles in and out, as arrays that Ray unpacked would be read-only."""
+        """Pickles in and out, as arrays that Ray unpacked would be read-only.
+
+        An expected error is an answer too, or Ray would print any that a stopped run never read.
+        """
+        try:
+            tool, pool = self._opened(shift)
+            function, job = pickle.loads(task)
+            return pickle.dumps(pool.submit(function, tool, job).result())
+        except (BoxsiftError, CancelledError) as error:
+            return pickle.dumps(error)
+
+    def _opened(self, shift: Shift) -> tuple[Any, ThreadPoolExecutor]:
         with self._opening:
             if shift.name in self._ended:
-                return b""
+                raise CancelledError
             if shift.name not in self._open:
                 self._open[shift.name] = self._begin(shift)
-            tool, pool, _ = self._open[shift.name]
-        function, job = pickle.loads(task)
-        return pickle.dumps(pool.submit(function, tool, job).result())
+            return self._open[shift.name][:2]
 
     def end(self, name: str) -> None:
         with self._opening:
@@ -115,7 +124,7 @@ class Worker:
         stack = ExitStack()
         tool = stack.enter_context(kit())
         if shift.side_by_side:
-            pool = thread_pool(self._cores, Device.choose(self._device).begin_thread)
+            pool = thread_pool(self._cores, Device.choose().begin_thread)
         else:
             pool = thread_pool(1, lambda: torch.set_num_threads(self._all_cores))
         return tool, stack.enter_context(pool), stack

@@ -11,10 +11,7 @@ from boxsift.vision.detector.network import Network
 _NEW_MATRIX_RATE = 4  # as a multiple of the schedule's rate
 _TRUNK_RATE = 3  # the same, and also of the tensor's own size, which folded batch norm scatters
 _DECAY = 0.05  # of the new matrices; the trunk's pretrained weights are not pulled towards zero
-_NARROWEST, _WIDEST = (
-    32,
-    256,
-)  # of a matrix's shorter side; Muon is too slow on wider ones
+_NARROWEST, _WIDEST = 32, 256  # of a matrix's shorter side; Muon is too slow on wider ones
 _MOMENTUM = 0.9
 
 

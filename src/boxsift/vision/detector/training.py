@@ -47,7 +47,7 @@ class Training:
         steps = math.ceil(schedule.epochs * crops.per_epoch / self._batch)
         self._steps = max(steps, schedule.fewest_steps)
         with _SEEDING, torch.random.fork_rng([]):
-            torch.manual_seed(schedule.seed)
+            torch.default_generator.manual_seed(schedule.seed)
             network = Network(copy.deepcopy(trunk), examples.classes, crops.objects_by_source())
         self.network = network.to(device.place).to(memory_format=torch.channels_last)
         self.network.requires_grad_()  # folding leaves the trunk's biases frozen
