@@ -19,7 +19,6 @@ from scipy.stats import spearmanr
 import boxsift
 from boxsift import storage
 from boxsift.analyses.conditions import conditions
-from boxsift.analyses.domains.results import interval, points
 from boxsift.analyses.picking.picker import Picker
 from boxsift.analyses.subsets.scoring import difference
 from boxsift.analyses.subsets.sides import Roles, box_counts, set_aside
@@ -28,6 +27,7 @@ from boxsift.experiments.album import Album
 from boxsift.experiments.comparison import Comparison
 from boxsift.experiments.lab import Lab
 from boxsift.experiments.trial import Trial
+from boxsift.wording import interval, points
 
 LEAST_SPEARMAN = 0.8
 CONDITIONS = {

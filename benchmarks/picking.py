@@ -33,7 +33,6 @@ from processes import run
 import boxsift
 from boxsift import storage
 from boxsift.analyses.comparing.domains import domain_columns, merged
-from boxsift.analyses.domains.results import interval, points
 from boxsift.analyses.picking.check import random_within
 from boxsift.analyses.picking.picker import Picker
 from boxsift.analyses.subsets.budget import Budget
@@ -44,6 +43,7 @@ from boxsift.experiments.lab import Lab
 from boxsift.sampling.folds import group_folds
 from boxsift.sampling.samplers import sampler_named
 from boxsift.sampling.stock import Stock
+from boxsift.wording import interval, points
 
 LEAST_GAIN, MOST_SECONDS = 0.02, 120
 

@@ -1,4 +1,4 @@
-"""Lists, times and differences in AP, as people read them."""
+"""Counts, lists, times and differences in AP, as people read them."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -9,6 +9,12 @@ class _Interval(Protocol):
     def low(self) -> float: ...
     @property
     def high(self) -> float: ...
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 box`, `2 boxes`."""
+    ending = "" if number == 1 else "es" if noun.endswith(("x", "s")) else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:

@@ -8,11 +8,12 @@ from scipy.stats import wilcoxon
 
 import boxsift
 from boxsift.analyses.domains.questions import Question
-from boxsift.analyses.domains.results import Measurement, interval
+from boxsift.analyses.domains.results import Measurement
 from boxsift.analyses.domains.verdicts import judge
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.lab import Lab
 from boxsift.statistics.effects import Effect
+from boxsift.wording import interval
 
 NIGHT = {"by": "condition=night", "pairs": 5}
 ROW = pl.int_range(pl.len())

@@ -1,5 +1,4 @@
 import json
-import sys
 
 import pytest
 
@@ -52,9 +51,3 @@ def test_bad_input_exits_2(run):
     code, out, error = run("--by", "weather")
     assert (code, out) == (2, "")
     assert "no attribute 'weather'" in error
-
-
-def test_scipy_is_hidden_only_while_the_command_runs(run, monkeypatch):
-    monkeypatch.delitem(sys.modules, "scipy.linalg", raising=False)
-    assert run()[0] == 0
-    assert "scipy.linalg" not in sys.modules

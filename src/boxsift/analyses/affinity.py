@@ -29,14 +29,13 @@ from boxsift.analyses.sources.results import Affinity, Findings, Settings
 from boxsift.analyses.targets import TARGET_IMAGE, held_apart, in_target, problems_of, with_target
 from boxsift.boxes import Detections
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.errors import TooLittleError
 from boxsift.experiments.album import Album
 from boxsift.experiments.images import stable_order
 from boxsift.experiments.lab import Lab, LabOptions
 from boxsift.experiments.trainers import TrainerChoice
 from boxsift.formats.loading import load
-from boxsift.wording import listed
+from boxsift.wording import counted, listed
 
 USUAL_MARGIN, USUAL_REPEATS, USUAL_CONFIDENCE = 0.02, 5, 0.3
 USUAL_POOL, MOST_OF_TARGET, FEWEST_OF_SOURCE = 8000, 2000, 200  # images

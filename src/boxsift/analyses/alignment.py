@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from boxsift.analyses import numbering
 from boxsift.boxes import Detections, Truth
 from boxsift.dataset.model import Dataset, Problem
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.detections import DetectionFile
 from boxsift.formats.image_keys import UNKNOWN, locate_images
+from boxsift.wording import counted
 
 
 @dataclass(frozen=True, eq=False)

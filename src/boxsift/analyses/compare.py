@@ -32,7 +32,6 @@ from boxsift.analyses.subsets.sides import (
     set_aside,
 )
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.album import Album
 from boxsift.experiments.comparison import FEWEST_GROUPS
@@ -41,6 +40,7 @@ from boxsift.experiments.trainers import TrainerChoice
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.sampling.samplers import SAMPLERS
 from boxsift.sampling.stock import Stock
+from boxsift.wording import counted
 
 USUAL_BUDGET, FOLD_RANGE = "50%", (3, limits.FOLDS.most)
 _BASELINE = SAMPLERS[0]
@@ -104,7 +104,7 @@ def compare_samplers(
         if len(ids) > count
     ]
 
-    columns = domains.domain_columns(album.dataset)
+    columns = domains.domain_columns(album.dataset, verdicts)
     if merge and relevance is None and columns and set(names) - {_BASELINE, "pick"}:
         verdicts = domains.measured_verdicts(lab, columns, sides.pool, seed, options)
     codes, merged = domains.merged(columns, verdicts)

@@ -27,7 +27,6 @@ from boxsift.analyses.subsets.scoring import (
 )
 from boxsift.analyses.subsets.sides import Roles, Rows, box_counts, clean_val, groups_with_boxes
 from boxsift.dataset.model import Dataset, Problem
-from boxsift.dataset.problems import counted
 from boxsift.errors import TooLittleError
 from boxsift.experiments.album import Album
 from boxsift.experiments.comparison import FEWEST_GROUPS
@@ -36,7 +35,7 @@ from boxsift.experiments.trainers import TrainerChoice
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.sampling.folds import group_folds
 from boxsift.statistics.effects import Effect
-from boxsift.wording import interval, points
+from boxsift.wording import counted, interval, points
 
 Verdict = Literal["more data helps", "levelled off", "inconclusive"]
 REPEATS, HALVINGS, SMALLEST_SET, USUAL_MOST = 5, 3, 8, 5000

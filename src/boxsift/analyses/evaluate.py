@@ -16,12 +16,12 @@ from boxsift.analyses.conditions import conditions
 from boxsift.analyses.result import Result, Table
 from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Dataset, Problem
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.detections import read_detections
 from boxsift.formats.loading import ReadOptions, load
 from boxsift.statistics.matching import MAX_DETECTIONS, SIZES, Matches, match
 from boxsift.statistics.precision import FIGURES, coco_figures, tally
+from boxsift.wording import counted
 
 MOST_VALUES = 50  # an attribute with more is scored only when it is asked for
 

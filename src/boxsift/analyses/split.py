@@ -17,7 +17,6 @@ from boxsift.analyses.splitting.results import Leak, Part, Split
 from boxsift.analyses.splitting.tallies import Tallies
 from boxsift.analyses.splitting.writing import write_split
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.errors import TooLittleError
 from boxsift.files import atomic_folder
 from boxsift.formats.loading import ReadOptions, load
@@ -25,6 +24,7 @@ from boxsift.formats.writers.exporting import check_format, own_format
 from boxsift.formats.writers.job import PART
 from boxsift.formats.writers.screening import with_images_present, with_known_sizes
 from boxsift.sampling.partition import partition
+from boxsift.wording import counted
 
 _FAR_OFF = 0.2  # of the share that a part should have
 _RESPLIT = "To split it too, give --resplit-test."

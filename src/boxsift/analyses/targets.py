@@ -10,12 +10,11 @@ from numpy.typing import NDArray
 from boxsift import storage
 from boxsift.analyses.pooling.label_map import matched_classes, relabel
 from boxsift.dataset.model import Dataset, Problem
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.album import Album
 from boxsift.files import refuse_inside
 from boxsift.formats.loading import load
-from boxsift.wording import listed
+from boxsift.wording import counted, listed
 
 TARGET_IMAGE = "target_image"  # a column: the name under the target's root, or null
 _MOST_NAMED = 12

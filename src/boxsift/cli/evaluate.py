@@ -1,8 +1,5 @@
 """`boxsift evaluate`."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,17 +30,4 @@ def evaluate(
     **reading: Any,
 ) -> Result:
     """Score detections as COCO does: overall, and by class, size and attribute."""
-    with _hidden("scipy.linalg"):  # Numba would take a tenth of the time to load it, for nothing.
-        return boxsift.evaluate(data, predictions, by=by, class_ids=class_ids, **reading)
-
-
-@contextmanager
-def _hidden(module: str) -> Iterator[None]:
-    """Importing the module fails meanwhile, as if it were not installed, unless it is loaded."""
-    modules: dict[str, Any] = sys.modules
-    modules.setdefault(module, None)
-    try:
-        yield
-    finally:
-        if modules[module] is None:
-            del modules[module]
+    return boxsift.evaluate(data, predictions, by=by, class_ids=class_ids, **reading)

@@ -3,14 +3,9 @@
 import polars as pl
 
 from boxsift.dataset.model import Problem
+from boxsift.wording import counted
 
 MOST_FILES_LISTED = 100  # for each kind of fault; the rest are summed in one more problem
-
-
-def counted(number: int, noun: str) -> str:
-    """`1 box`, `2 boxes`."""
-    ending = "" if number == 1 else "es" if noun.endswith(("x", "s")) else "s"
-    return f"{number:,} {noun}{ending}"
 
 
 def summarise(faults: pl.DataFrame, noun: str, outcome: str) -> list[Problem]:

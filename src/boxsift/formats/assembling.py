@@ -8,7 +8,6 @@ import polars as pl
 
 from boxsift.dataset.building import build_dataset, conform
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.claims import locate
 from boxsift.formats.columns import BOX_COLUMNS, tidy
@@ -17,6 +16,7 @@ from boxsift.formats.repeats import merge_repeats
 from boxsift.formats.sizes import measure
 from boxsift.formats.source import Source, by_folder, folder_of
 from boxsift.formats.split_lists import listed_splits
+from boxsift.wording import counted
 
 _IMAGE_COLUMNS = {
     **dict.fromkeys(("image", "label_file", "split"), pl.String),

@@ -8,7 +8,6 @@ from pathlib import Path
 import polars as pl
 
 from boxsift.dataset.model import Dataset, Problem
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.cells import (
     as_angles,
@@ -23,6 +22,7 @@ from boxsift.formats.locating import Locator, clean_path
 from boxsift.formats.source import folder_of, stem_of
 from boxsift.formats.splits import split_of
 from boxsift.formats.spreadsheet import LINE, column_key, find_column, read_table
+from boxsift.wording import counted
 
 IMAGE_KEYS = (
     *("image", "file_name", "image_name", "image_path", "image_file", "image_filename"),

@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from boxsift.dataset.problems import counted
 from boxsift.formats.source import Source, by_folder, stem_of
 from boxsift.formats.splits import split_of
+from boxsift.wording import counted
 
 
 def without_copies(source: Source, files: Sequence[str], labels: str) -> list[str]:

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from boxsift.dataset.building import CORNERS
 from boxsift.dataset.model import Problem
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.columns import from_inclusive
 from boxsift.formats.json_files import read_json, to_text
 from boxsift.formats.results_scanner import scan_results
+from boxsift.wording import counted
 
 Key = int | float | str
 Codes = NDArray[np.int32]

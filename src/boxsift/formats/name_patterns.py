@@ -6,10 +6,10 @@ from typing import NamedTuple
 import polars as pl
 
 from boxsift.dataset.model import Dataset, Problem
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.attributes import typed_columns, with_columns
 from boxsift.formats.spreadsheet import column_name
+from boxsift.wording import counted
 
 _EXAMPLE = "such as '{night}_{altitude}_*'"
 _PIECES = re.compile(r"\{([^{}]*)\}|(\*)|([^{}*]+|.)")

@@ -4,9 +4,9 @@ import polars as pl
 
 from boxsift.dataset.building import CORNERS, EDGE_TOLERANCE
 from boxsift.dataset.headers import Header, read_headers
-from boxsift.dataset.problems import counted
 from boxsift.formats.source import Source
 from boxsift.progress import progress
+from boxsift.wording import counted
 
 STAND_IN_SIZE = (1000, 1000)
 _ENOUGH_BOXES = 20  # that all keeping to one corner of their images is no chance

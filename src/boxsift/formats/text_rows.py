@@ -7,12 +7,12 @@ from itertools import islice
 import polars as pl
 
 from boxsift import limits
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.source import Source, by_folder, stem_of
 from boxsift.formats.split_lists import LIST_NAME, labels_an_image
 from boxsift.formats.texts import not_text
 from boxsift.progress import progress
+from boxsift.wording import counted
 
 _NOTES = r"(readme|licen[cs]e|requirements|notes?)(\.[^/]*)?\.txt"
 _LABEL_FOLDER = re.compile(r"(?i)label|annot|train|val|test")

@@ -3,15 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from boxsift.analyses.confirming.claims import LEARNED_NOTHING
 from boxsift.analyses.confirming.results import Confirmation
 from boxsift.analyses.domains.actions import Action, action_for, is_small, usefulness
 from boxsift.analyses.domains.results import Finding, Measurement, Relevance, Settings
-from boxsift.analyses.domains.verdicts import LEARNED_NOTHING
 from boxsift.analyses.relevance import MOST_PAIRS
-from boxsift.dataset.problems import counted
 from boxsift.report.numbers import percent, plain, with_interval
 from boxsift.report.text import label
-from boxsift.wording import listed
+from boxsift.wording import counted, listed
 
 _VERBS = {
     "helps": ("helps", "help"),

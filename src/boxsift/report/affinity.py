@@ -8,12 +8,12 @@ import numpy as np
 
 from boxsift.analyses.sources.results import EXPECTED_UNFAMILIAR, Affinity, Explained, Neighbour
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.report.axis import Axis
 from boxsift.report.confirm import confirm_sections
 from boxsift.report.frame import Section, page, section
 from boxsift.report.pictures import Picture, in_threads, in_turn, picture
 from boxsift.report.style import PALETTE
+from boxsift.wording import counted
 
 _SCENES, _CLOSE_UPS, _MOST_BOXES, _MOST_COLUMNS = 9, 8, 60, 8
 _SCENE_SIDE, _CLOSE_UP_SIDE, _CONTEXT = 480, 144, 1.6

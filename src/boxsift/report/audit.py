@@ -8,10 +8,10 @@ import polars as pl
 from boxsift.analyses.auditing.findings import KINDS, AnyFinding, WrongBox, images_of
 from boxsift.analyses.auditing.results import NOUNS, Audit
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.report.evidence import pictured, title, zoom_region
 from boxsift.report.frame import Section, page, section
 from boxsift.report.pictures import Picture, in_threads, in_turn, picture
+from boxsift.wording import counted
 
 _EXAMPLES, _RULES = 6, 12  # the most of each kind that are shown
 _SIDE, _SIDE_IN_PAIRS = 400, 280

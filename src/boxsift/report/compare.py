@@ -2,10 +2,10 @@
 
 from boxsift.analyses.comparing.results import METRICS, VALIDATION_SETS, Compare
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.report.confirm import confirm_sections
 from boxsift.report.effects import axis_for
 from boxsift.report.frame import Section, page, section
+from boxsift.wording import counted
 
 _MOST_ROWS = 40
 

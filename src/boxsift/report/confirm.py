@@ -5,10 +5,9 @@ from pathlib import Path
 
 from boxsift.analyses.confirming.results import Confirmations
 from boxsift.analyses.confirming.screened import Screened
-from boxsift.dataset.problems import counted
 from boxsift.report.effects import axis_for
 from boxsift.report.frame import Section, section
-from boxsift.wording import listed
+from boxsift.wording import counted, listed
 
 _OUTCOMES = {"confirmed": "confirmed", "contradicted": "contradicted", "inconclusive": "left open"}
 

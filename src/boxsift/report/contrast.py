@@ -10,13 +10,13 @@ from boxsift.analyses.conditions import images_by_condition
 from boxsift.analyses.contrasting.results import Contrast, Map, by_distance
 from boxsift.analyses.domains.results import Relevance
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.report.advice import confirmation_of
 from boxsift.report.axis import Axis
 from boxsift.report.effects import MOST_ROWS
 from boxsift.report.frame import Section, page, section
 from boxsift.report.measured import measured_section
 from boxsift.report.style import COLOURS, PALETTE
+from boxsift.wording import counted
 
 _MOST_MAPS, _MAP_WH, _MARGIN = 12, (800, 600), 12
 # Each value has a shape as well as a colour. These are strokes from a dot's centre.

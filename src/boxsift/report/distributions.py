@@ -17,10 +17,9 @@ from boxsift.analyses.conditions import condition_values
 from boxsift.analyses.stats import Stats
 from boxsift.dataset.database import SIZES
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.report.axis import Axis
 from boxsift.report.frame import environment
-from boxsift.wording import listed
+from boxsift.wording import counted, listed
 
 _CLASSES, _VALUES, _COMBINATIONS, _ATTRIBUTES, _AREAS = 30, 15, 20, 12, 3
 _COMBINED, _COLUMNS = 4, 100  # the most attributes in a combination, and columns in a histogram

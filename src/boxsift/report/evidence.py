@@ -11,8 +11,8 @@ from boxsift.analyses.auditing.findings import (
     WrongBox,
     is_guess,
 )
-from boxsift.dataset.problems import counted
 from boxsift.report.pictures import Region, Size, in_turn
+from boxsift.wording import counted
 
 _CONTEXT, _SMALLEST_VIEW = 3, 96  # a close-up is this many boxes across, and at least these pixels
 

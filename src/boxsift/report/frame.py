@@ -10,9 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from boxsift.analyses.confirming.agreement import AGREEMENT
-from boxsift.dataset.problems import counted
 from boxsift.report import numbers, paths, sentences, style
 from boxsift.report.text import fitted, label, shortened
+from boxsift.wording import counted
 
 
 @dataclass(frozen=True)

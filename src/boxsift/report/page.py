@@ -12,13 +12,13 @@ from boxsift.analyses.confirming.results import Confirmations
 from boxsift.analyses.domains.results import Finding, Relevance
 from boxsift.analyses.stats import Stats
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.report import effects, gallery
 from boxsift.report.advice import advise, confirmation_of, headline
 from boxsift.report.confirm import confirm_section
 from boxsift.report.distributions import distributions
 from boxsift.report.frame import Section, page, section
 from boxsift.sampling.balancing import TOLERANCE
+from boxsift.wording import counted
 
 _PACKAGES = ("boxsift", "torch", "timm", "numpy", "scipy", "polars", "pillow")
 

@@ -19,9 +19,9 @@ from boxsift.analyses.result import Table
 from boxsift.analyses.saving import default_folder, save_page
 from boxsift.analyses.suggesting import command_line
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.loading import load, reading_and_rest
+from boxsift.wording import counted
 
 PAGE_FILE = "audit.html"
 _FILES = {"scene": "osm", "boxes": "predictions"}

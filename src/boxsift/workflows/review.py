@@ -16,10 +16,10 @@ from boxsift.analyses.cleaning.session import OpenAudit
 from boxsift.analyses.result import Result, Table
 from boxsift.analyses.suggesting import command_line
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.files import require_writable
 from boxsift.formats.writers.exporting import check_format
+from boxsift.wording import counted
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from boxsift.analyses.result import Table
 from boxsift.analyses.stats import Stats, count
 from boxsift.dataset import database
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.files import atomic_folder
 from boxsift.formats.loading import ReadOptions, load
+from boxsift.wording import counted
 
 _ROWS_SHOWN = 200
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -49,6 +50,18 @@ def test_every_sampler_is_set_against_random(compared, parted):
     assert sum(rows["days"]["boxes_per_image"].values()) == pytest.approx(boxes.height / 40)
     assert "days" in result.report.read_text(encoding="utf-8")
     assert all(len(row) == len(table.columns) for table in result.tables() for row in table.rows)
+
+
+def test_numbers_that_were_judged_one_by_one_stay_apart(whole):
+    altitude = pl.Series(
+        "altitude", np.repeat([60, 70, 80, 90, 100, 110], [90, 90, 30, 30, 30, 30])
+    )
+    images = whole.images.with_columns(altitude)
+    dataset = replace(whole, images=images, attributes=("altitude",))
+    verdicts = {("altitude", "60"): "no effect", ("altitude", "70"): "no effect"}
+    assert domains.domain_columns(dataset)["altitude"].n_unique() < 6
+    _, merged = domains.merged(domains.domain_columns(dataset, verdicts), verdicts)
+    assert merged == {"altitude": ["60", "70"]}
 
 
 def test_only_values_without_an_effect_are_merged():

@@ -11,9 +11,9 @@ from boxsift.analyses.auditing import held_out
 from boxsift.analyses.auditing.findings import BY_CLASSIFIER, AnyFinding, Checked, Relabel
 from boxsift.analyses.auditing.vocabulary import is_no_answer, times_of_day
 from boxsift.analyses.conditions import MOST_NUMBERS, conditions
-from boxsift.dataset.problems import counted
 from boxsift.experiments.album import Album
 from boxsift.experiments.embeddings import embeddings
+from boxsift.wording import counted
 
 CONFIDENT = 0.7
 MOST_VALUES = 50  # of one attribute; the commonest are checked

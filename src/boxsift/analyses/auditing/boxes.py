@@ -14,11 +14,11 @@ from boxsift.analyses.auditing.findings import ABSENT, AnyFinding, Checked, Wron
 from boxsift.analyses.subsets.scoring import first_of, room_for
 from boxsift.boxes import Detections, Truth
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.experiments.album import Album
 from boxsift.experiments.lab import Lab, LabOptions
 from boxsift.experiments.trial import Trial
 from boxsift.formats.detections import read_detections
+from boxsift.wording import counted
 
 WORTH_A_LOOK = 0.3  # the least chance of a fault at which a suspect is listed
 _HABITS_NEED = 3  # times that chance, for a mix-up of classes that the detector often makes

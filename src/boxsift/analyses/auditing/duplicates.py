@@ -11,12 +11,12 @@ from boxsift.analyses.auditing.keeping import Evidence, Removals, keeping_order
 from boxsift.analyses.auditing.leaks import Splits, shared_clips
 from boxsift.analyses.auditing.similarity import Similarity
 from boxsift.analyses.auditing.thresholds import Thresholds
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.experiments import groups
 from boxsift.experiments.album import Album
 from boxsift.experiments.answers import remembered
 from boxsift.experiments.places import Places, Reach
+from boxsift.wording import counted
 
 __all__ = ["Thresholds", "check_duplicates", "check_with"]
 

@@ -8,8 +8,8 @@ from boxsift.analyses.auditing.findings import ABSENT, AnyFinding, Checked
 from boxsift.analyses.auditing.leaks import BY_METADATA, Splits
 from boxsift.analyses.auditing.scene import check_scene
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.statistics.components import members
+from boxsift.wording import counted
 
 
 def check_labels_only(

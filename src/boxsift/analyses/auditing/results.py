@@ -24,7 +24,7 @@ from boxsift.analyses.auditing.findings import (
 from boxsift.analyses.result import Result, Table
 from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Problem
-from boxsift.dataset.problems import counted
+from boxsift.wording import counted
 
 # Each check that can be asked for, and the kinds of finding that it gives.
 CHECKS = {

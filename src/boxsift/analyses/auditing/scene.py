@@ -23,9 +23,9 @@ from boxsift.analyses.auditing.vocabulary import (
     Labels,
 )
 from boxsift.dataset.model import ROUTE, ROUTE_SECONDS, Dataset
-from boxsift.dataset.problems import counted
 from boxsift.experiments.places import in_space
 from boxsift.progress import progress
+from boxsift.wording import counted
 
 STREET_REACH, AMENITY_REACH = 20, 200  # metres
 MOST_UNDEFINED = 100  # images without a scene that are offered one by each rule: the likeliest

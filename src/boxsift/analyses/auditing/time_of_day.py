@@ -16,10 +16,10 @@ from boxsift.analyses.auditing.findings import AnyFinding, Checked, Relabel
 from boxsift.analyses.auditing.lightness import cut_offs, is_lighter, lightness
 from boxsift.analyses.auditing.vocabulary import DAY, NIGHT, TWILIGHT, Labels
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.experiments.album import Album
 from boxsift.experiments.embeddings import embeddings
 from boxsift.statistics.sun import phase_of, sun_elevation
+from boxsift.wording import counted
 
 Mask = NDArray[np.bool_]
 

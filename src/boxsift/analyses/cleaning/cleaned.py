@@ -16,9 +16,9 @@ from boxsift.analyses.cleaning.decisions import Decision
 from boxsift.analyses.cleaning.labels import relabelled
 from boxsift.analyses.cleaning.leaks import mend_leaks
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.formats.splits import SPLITS
 from boxsift.formats.writers.job import PART
+from boxsift.wording import counted
 
 
 @dataclass(frozen=True)

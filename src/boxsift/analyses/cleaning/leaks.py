@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from boxsift.analyses.auditing.findings import Duplicate, Leak, images_of
 from boxsift.analyses.cleaning.decisions import Decision
 from boxsift.analyses.cleaning.homes import choose_homes
-from boxsift.dataset.problems import counted
+from boxsift.wording import counted
 
 
 @dataclass

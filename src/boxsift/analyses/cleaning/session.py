@@ -15,10 +15,9 @@ from boxsift.analyses.cleaning.labels import takes_any_text, values_of
 from boxsift.analyses.cleaning.ledger import Ledger, Verdict, revision_of
 from boxsift.analyses.cleaning.stored import AUDIT_FILE, audited_dataset, read_audit
 from boxsift.analyses.splitting.grouping import has_images, seen_groups
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.files import contains
-from boxsift.wording import listed
+from boxsift.wording import counted, listed
 
 
 class OpenAudit:

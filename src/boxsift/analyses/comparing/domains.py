@@ -1,5 +1,6 @@
 """The attribute values that the stratified samplers keep in proportion."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -17,7 +18,7 @@ from boxsift.analyses.subsets.sides import Rows
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.lab import Lab, LabOptions
-from boxsift.formats.spreadsheet import read_text
+from boxsift.formats.texts import read_text
 
 Verdicts = dict[tuple[str, str], str]  # by attribute and value
 _MOST_VALUES = 100  # an attribute with more, such as a ride's name, is no condition
@@ -38,8 +39,12 @@ class _Saved(msgspec.Struct):
     relevance: "_Saved | None" = None
 
 
-def domain_columns(dataset: Dataset) -> dict[str, pl.Series]:
-    columns = columns_for(dataset, [])
+def domain_columns(
+    dataset: Dataset, judged: Iterable[tuple[str, str]] = ()
+) -> dict[str, pl.Series]:
+    """A number that has been `judged` by itself is not joined with its neighbours."""
+    named = [f"{name}={value}" for name, value in judged if name in dataset.attributes]
+    columns = columns_for(dataset, named)
     return {name: c for name, c in columns.items() if 1 < c.n_unique() <= _MOST_VALUES}
 
 

@@ -9,10 +9,11 @@ import msgspec
 import polars as pl
 
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.attributes import IMAGE_KEYS, match_images
-from boxsift.formats.spreadsheet import LINE, find_column, read_table, read_text
+from boxsift.formats.spreadsheet import LINE, find_column, read_table
+from boxsift.formats.texts import read_text
+from boxsift.wording import counted
 
 File = str | PathLike[str]
 Lists = File | Sequence[File] | Mapping[str, File | Sequence[str]]

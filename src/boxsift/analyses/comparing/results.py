@@ -9,9 +9,8 @@ from boxsift.analyses.picking.check import Verdict
 from boxsift.analyses.result import Table
 from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Problem
-from boxsift.dataset.problems import counted
 from boxsift.statistics.effects import Effect
-from boxsift.wording import interval, points
+from boxsift.wording import counted, interval, points
 
 METRICS = {
     f"{key}_{size}".rstrip("_"): f"{title} {size}".rstrip()

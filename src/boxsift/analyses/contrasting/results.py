@@ -9,11 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from boxsift.analyses.contrasting.holding import Controls
-from boxsift.analyses.domains.results import Finding, Relevance, meanings, points
+from boxsift.analyses.domains.results import Finding, Relevance, meanings
 from boxsift.analyses.result import Result, Table
 from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Problem
 from boxsift.statistics.hotelling import Difference
+from boxsift.wording import points
 
 Verdict = Literal["differs", "inconclusive", "by construction", "too few images"]
 _UNTESTED_SHOWN = 12

@@ -8,9 +8,8 @@ from boxsift.analyses.domains.actions import Action, action_for, is_small, usefu
 from boxsift.analyses.result import Table
 from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Problem
-from boxsift.dataset.problems import counted
 from boxsift.statistics.effects import Effect
-from boxsift.wording import interval, points
+from boxsift.wording import counted, interval, points
 
 Verdict = Literal["helps", "harms", "no effect", "inconclusive", "too few images"]
 _UNTESTED_SHOWN, _MOST_ADVISED = 12, 3

@@ -9,8 +9,7 @@ from boxsift.analyses.picking.check import Check, Verdict
 from boxsift.analyses.result import Table
 from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Dataset, Problem
-from boxsift.dataset.problems import counted
-from boxsift.wording import interval, points
+from boxsift.wording import counted, interval, points
 
 _IMAGES_SHOWN, _KINDS_SHOWN = 5, 30
 

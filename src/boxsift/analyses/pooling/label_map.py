@@ -14,9 +14,9 @@ import polars as pl
 
 from boxsift.analyses.pooling.vehicles import VAGUE, VEHICLES
 from boxsift.dataset.model import Dataset, Problem
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.loading import load
+from boxsift.wording import counted
 
 LabelMap = dict[str, str | None]
 ANY = "*"  # as a class: all that are not listed; as a pooled class: keep the name

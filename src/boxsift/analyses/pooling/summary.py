@@ -12,8 +12,7 @@ from boxsift.analyses.pooling.merging import SOURCE
 from boxsift.analyses.pooling.slicing import LEFT, object_height
 from boxsift.analyses.result import Table
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
-from boxsift.wording import listed
+from boxsift.wording import counted, listed
 
 
 @dataclass(frozen=True)

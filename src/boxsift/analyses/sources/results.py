@@ -12,8 +12,7 @@ from boxsift.analyses.confirming.screened import Screened
 from boxsift.analyses.result import Table
 from boxsift.analyses.stats import problem_tables
 from boxsift.dataset.model import Problem
-from boxsift.dataset.problems import counted
-from boxsift.wording import interval, listed, points
+from boxsift.wording import counted, interval, listed, points
 
 Verdict = Literal["holds", "fails", "inconclusive", "keep all", "untested"]
 Outcome = Literal["found", "missed", "false alarm", "confident", "best guess"]

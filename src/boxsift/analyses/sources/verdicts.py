@@ -6,9 +6,8 @@ import numpy as np
 
 from boxsift.analyses.sources.choosing import WEAKEST
 from boxsift.analyses.sources.results import Confirmation, Source, Verdict
-from boxsift.dataset.problems import counted
 from boxsift.experiments.comparison import FEWEST_GROUPS
-from boxsift.wording import listed
+from boxsift.wording import counted, listed
 
 COVERED = 0.9  # without a test, the kept sources have this much of the shares
 

@@ -12,10 +12,9 @@ from boxsift.analyses.splitting.tallies import Balance
 from boxsift.analyses.stats import problem_tables
 from boxsift.analyses.suggesting import command_line
 from boxsift.dataset.model import Dataset, Problem
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.comparison import FEWEST_GROUPS
-from boxsift.wording import listed
+from boxsift.wording import counted, listed
 
 GROUPS_TO_BALANCE = 50  # with fewer, a part holds a handful of them, and gaps cannot be avoided
 _ROWS_SHOWN, _PARTS_SHOWN = 40, 10

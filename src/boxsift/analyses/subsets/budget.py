@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import Self
 from unicodedata import normalize
 
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError, TooLittleError
+from boxsift.wording import counted
 
 _COUNT = re.compile(r"[0-9]{1,12}|[1-9][0-9]{0,2}([,_ '][0-9]{3}){1,3}")
 _PERCENT = re.compile(r"([0-9]{0,3}[.,]?[0-9]{1,9}) ?%")

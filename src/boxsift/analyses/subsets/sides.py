@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from boxsift.analyses.splitting.tallies import Tallies
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.errors import TooLittleError
 from boxsift.experiments.album import Album
 from boxsift.experiments.comparison import FEWEST_GROUPS
 from boxsift.sampling.partition import partition
+from boxsift.wording import counted
 
 Rows = NDArray[np.int64]
 Mask = NDArray[np.bool_]

@@ -6,12 +6,12 @@ import polars as pl
 
 from boxsift.dataset.building import CORNERS
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.assembling import assemble
 from boxsift.formats.columns import images_of_rows
 from boxsift.formats.source import IMAGE_ENDING, Source, stem_of
 from boxsift.formats.spreadsheet import LINE, find_column, numbers, read_table
+from boxsift.wording import counted
 
 SUFFIXES = ("csv", "tsv")
 

@@ -10,12 +10,12 @@ import msgspec
 import polars as pl
 
 from boxsift.dataset.model import Dataset, Problem
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.formats.sidecar import SIDECAR, write_sidecar
 from boxsift.formats.writers.job import IMAGE_FOLDERS, PART, X1, X2, Y1, Y2, Job
 from boxsift.formats.writers.naming import file_stems, stems, suffixes
 from boxsift.formats.writers.pictures import Put, copy_image, in_threads
+from boxsift.wording import counted
 
 ORIGINAL = "original_image"  # the column that says which image of the source each one was
 _HOLDS_CROWDS = ("coco", "bdd")

@@ -4,10 +4,10 @@ from hashlib import blake2b
 
 import polars as pl
 
-from boxsift.dataset.problems import counted
 from boxsift.formats.split_lists import HELD_OUT_LIST
 from boxsift.formats.writers.job import PART, Job
 from boxsift.formats.writers.text import write_texts
+from boxsift.wording import counted
 
 SHARE = 0.1
 _LISTS = {"train": "train-rest.txt", "val": HELD_OUT_LIST}

@@ -9,9 +9,9 @@ from typing import Any
 import polars as pl
 
 from boxsift.dataset.model import Dataset
-from boxsift.dataset.problems import counted
 from boxsift.formats.splits import SPLITS
 from boxsift.formats.writers.naming import stems
+from boxsift.wording import counted
 
 PART = pl.col("split").fill_null("train")  # no trainer has a folder for images without a split
 _SPLIT_FOLDERS = {part: f"images/{part}" for part in SPLITS}

@@ -6,8 +6,9 @@ from dataclasses import replace
 import polars as pl
 
 from boxsift.dataset.model import Dataset, Problem
-from boxsift.dataset.problems import counted, summarise
+from boxsift.dataset.problems import summarise
 from boxsift.errors import BoxsiftError
+from boxsift.wording import counted
 
 
 def with_known_sizes(dataset: Dataset, to: str) -> Dataset:

@@ -3,10 +3,10 @@
 import polars as pl
 import yaml
 
-from boxsift.dataset.problems import counted
 from boxsift.formats.writers.holding_out import hold_out
 from boxsift.formats.writers.job import X1, X2, Y1, Y2, Job
 from boxsift.formats.writers.text import filled, number, per_image, write_texts
+from boxsift.wording import counted
 
 DECIMALS = 7  # a hundredth of a pixel at 100,000 pixels
 # Ultralytics runs `download` as code. The others would point at the source's folders or classes.
