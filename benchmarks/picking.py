@@ -33,7 +33,6 @@ from processes import run
 import boxsift
 from boxsift import storage
 from boxsift.analyses.comparing.domains import domain_columns, merged
-from boxsift.analyses.picking.check import random_within
 from boxsift.analyses.picking.picker import Picker
 from boxsift.analyses.subsets.budget import Budget
 from boxsift.analyses.subsets.scoring import difference, scored_classes, trial
@@ -90,12 +89,6 @@ class Bench:
     def picks_by_boxes(self, like):
         return [
             self.coverage(seed, len(rows)).choose(pool, self.boxes[rows].sum(), self.boxes)
-            for seed, (pool, rows) in enumerate(zip(self.pools, like, strict=True))
-        ]
-
-    def random_by_boxes(self, like):
-        return [
-            random_within(pool, self.boxes, self.boxes[rows].sum(), np.random.default_rng(seed))
             for seed, (pool, rows) in enumerate(zip(self.pools, like, strict=True))
         ]
 
