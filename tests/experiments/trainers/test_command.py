@@ -8,7 +8,9 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from importlib.util import spec_from_file_location
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -68,6 +70,13 @@ sys.exit(3)"""
     assert "secret" not in message and not storage.entries("trials")
 
 
+def test_only_the_end_of_a_huge_log_is_kept(run, home, monkeypatch):
+    monkeypatch.setattr("boxsift.experiments.trainers.workspace._KEPT_BYTES", 100)
+    with pytest.raises(TrialFailedError, match="the end\nMore of the log"):
+        run(command(home, "print('noise ' * 999); print('the end'); raise SystemExit(1)"))
+    assert [path.stat().st_size for path in storage.entries("logs")] == [100]
+
+
 def test_a_command_that_writes_no_results_has_failed(run, home):
     with pytest.raises(TrialFailedError, match=r"wrote no results.*log is empty"):
         run(command(home, "pass"))
@@ -84,29 +93,33 @@ def test_a_command_that_writes_no_results_has_failed(run, home):
         "conf/a.txt",
         "read me.json",
         "LR",
+        "src/far.py",
+        "start.pth",
     ],
 )
 def test_the_key_follows_all_that_the_command_depends_on(home, monkeypatch, changed):
     files = {
         "run.sh": "python fit.py",
-        "fit.py": "import helper\nos.environ['LR']",
+        "fit.py": "sys.path.append('src')\nimport helper, far\nos.environ['LR'], SLURM_JOB_ID",
+        "read me.json": '{"weights": "start.pth"}',
         "helper.py": "def f():\n from nets import a\n open('read me.json')",
         "own.yaml": "_base_: base.yaml",
         **dict.fromkeys(["nets/__init__.py", "nets/deep.py", "base.yaml", "w.pt"], ""),
-        **dict.fromkeys(["conf/a.txt", "read me.json", "notes.txt"], ""),
+        **dict.fromkeys(["conf/a.txt", "src/far.py", "start.pth", "notes.txt"], ""),
     }
     for name, text in files.items():
         (home / name).parent.mkdir(exist_ok=True)
         (home / name).write_text(text)
     line = f"command:python run.sh own.yaml --weights=w.pt conf {SETS}"
-    before = trainer_named(line).key()
+    before = (kept := trainer_named(line)).key()
     (home / "notes.txt").write_text("unrelated")
+    monkeypatch.setenv("SLURM_JOB_ID", "2")
     assert trainer_named(line).key() == before != trainer_named(line + " --fast").key()
     if changed in files:
         (home / changed).write_text(files[changed] + "\n")
     else:
         monkeypatch.setenv(changed, "0.1")
-    assert trainer_named(line).key() != before
+    assert trainer_named(line).key() == kept.key() != before
 
 
 @pytest.mark.parametrize("start", [["-m", "library"], ["-c", "import library; library.fit()"]])
@@ -119,6 +132,18 @@ def test_the_key_follows_a_library_that_is_installed_again(home, monkeypatch, st
     assert CommandTrainer(words).key() == before
     os.utime(library, (0, 0))
     assert CommandTrainer(words).key() != before
+
+
+def test_the_key_follows_an_editable_install_that_is_on_no_path(home, monkeypatch):
+    (code := home / "elsewhere/mine/__init__.py").parent.mkdir(parents=True)
+    code.touch()
+    spec = spec_from_file_location("mine", code)
+    finder = SimpleNamespace(find_spec=lambda name, *_: spec if name == "mine" else None)
+    monkeypatch.setattr(sys, "meta_path", [*sys.meta_path, finder])
+    trainer = CommandTrainer(f"python -m mine {SETS}")
+    before = trainer.key()
+    code.write_text("RATE = 2")
+    assert trainer.key() != before
 
 
 def test_too_many_files_are_not_vouched_for_without_a_version(home, monkeypatch, capsys):

@@ -9,14 +9,9 @@ from pathlib import Path
 from boxsift import storage
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.trainers.base import Trainer
-from boxsift.experiments.trainers.inputs import (
-    SOURCES,
-    Inputs,
-    UnknowableError,
-    key_never_reused,
-    require_unchanged,
-)
-from boxsift.experiments.trainers.outside import Assignment, OutsideTrainer
+from boxsift.experiments.trainers.inputs import Inputs, digest_of
+from boxsift.experiments.trainers.outside import Assignment
+from boxsift.experiments.trainers.watching import WatchedTrainer
 from boxsift.experiments.trainers.words import split_words
 from boxsift.experiments.trainers.workspace import run_process
 from boxsift.formats.writers.exporting import check_format
@@ -27,7 +22,7 @@ _PLACEHOLDER = re.compile(r"\{(\{\w+\})\}|(?<!\$)\{(\w+)\}")  # `{{word}}` is th
 _INTERPRETER = re.compile(r"(?i)(python[\d.]*|py|bash|sh|torchrun)(\.exe)?")
 
 
-class CommandTrainer(OutsideTrainer):
+class CommandTrainer(WatchedTrainer):
     """Runs a program for each trial, in the present working directory and never through a shell.
 
     `command` is a line or a list of words, with `{train}` and `{validation}`, which become folders
@@ -49,18 +44,25 @@ class CommandTrainer(OutsideTrainer):
         self.format, self._version, self._cwd = check_format(format), version, Path.cwd()
         self._program, self._arguments = _program(words[0]), words[1:]
         self.name = name or f"{(self._script() or self._program).name} model"
-        self._key: str | None = None
-        self._watched: dict[Path, str] = {}
 
-    def key(self) -> str:
-        if self._key is None:
-            try:
-                self._key = storage.digest(self._arguments, self._version, self._inputs_key())
-            except UnknowableError as error:
-                self._key = key_never_reused(self.name, error)
-        return self._key
+    def described(self) -> tuple[str, Inputs]:
+        home = self._program.parent.parent  # of the environment, if the program is in one
+        inputs = Inputs([*home.glob("lib/python*/site-packages"), *home.glob("Lib/site-packages")])
+        if not _INTERPRETER.fullmatch(self._program.name):  # each machine may have its own build
+            inputs.files.add(self._program)
+        texts = {
+            text for word in self._arguments for text in (word, word.partition("=")[2]) if text
+        }
+        for text in texts:
+            inputs.add_text(text, self._cwd)
+        if self._version is None:
+            inputs.folders.update(inputs.absent)  # any word that is no file may be a folder
+        for source in (*self._arguments, " " + " ".join(self._arguments)):  # as after -c or -m
+            inputs.add_source(source, self._cwd)
+        program = self._program, digest_of(self._program)
+        return storage.digest(program, self._arguments, self._version), inputs
 
-    def carry_out(self, assignment: Assignment) -> None:
+    def call(self, assignment: Assignment) -> None:
         values = {
             "train": assignment.train.root,
             "validation": assignment.validation.root,
@@ -76,10 +78,8 @@ class CommandTrainer(OutsideTrainer):
             _PLACEHOLDER.sub(lambda match: match[1] or str(values[match[2]]), word)
             for word in self._arguments
         ]
-        require_unchanged(self.name, self._watched)
         command = [str(self._program), *arguments]
         run_process(command, assignment.folder, cwd=self._cwd, environment=os.environ)
-        require_unchanged(self.name, self._watched)
 
     def _script(self) -> Path | None:
         """The file that an interpreter is told to run."""
@@ -93,29 +93,6 @@ class CommandTrainer(OutsideTrainer):
                     raise BoxsiftError(f"--trainer: there is no script {word} in {self._cwd}.")
                 return Path(word)
         return None
-
-    def _inputs_key(self) -> str:
-        home = self._program.parent.parent  # of the environment, if the program is in one
-        inputs = Inputs([*home.glob("lib/python*/site-packages"), *home.glob("Lib/site-packages")])
-        texts = {
-            text for word in self._arguments for text in (word, word.partition("=")[2]) if text
-        }
-        for text in texts:
-            inputs.add_text(text, self._cwd)
-        named = set(inputs.files)
-        inputs.add_file(self._program)
-        for source in (*self._arguments, " " + " ".join(self._arguments)):  # as after -c or -m
-            inputs.add_source(source, self._cwd)
-        for folder in filter(os.path.isdir, (self._cwd / text for text in texts)):
-            if self._version is None:
-                inputs.add_folder(folder)
-        key = inputs.key()
-        self._watched = {
-            path: digest
-            for path, digest in inputs.files.items()
-            if path.suffix in SOURCES or (path in named and path.suffix != ".log")
-        }
-        return key
 
 
 def named(argument: str) -> Trainer:

@@ -79,7 +79,7 @@ class _Describer(pickle.Pickler):
 
     def _code(self, code: CodeType) -> list[Any]:
         if (file := Path(code.co_filename)).suffix == ".py" and file.is_file():
-            self._inputs.add_file(file)
+            self._inputs.add_text(str(file))
         for step in dis.get_instructions(code):
             if step.opname == "IMPORT_NAME" and step.argval:
                 self._inputs.add_import(step.argval)

@@ -6,28 +6,25 @@ import os
 import shutil
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from boxsift import storage
 from boxsift.errors import BoxsiftError, TrialFailedError
 from boxsift.experiments.trainers.fingerprint import code_fingerprint, fingerprint
-from boxsift.experiments.trainers.inputs import (
-    SOURCES,
-    Inputs,
-    UnknowableError,
-    key_never_reused,
-    require_unchanged,
-)
-from boxsift.experiments.trainers.outside import Assignment, OutsideTrainer
+from boxsift.experiments.trainers.inputs import Inputs, UnknowableError
+from boxsift.experiments.trainers.outside import Assignment
+from boxsift.experiments.trainers.watching import WatchedTrainer
 from boxsift.experiments.trainers.workspace import LOG
 from boxsift.formats.writers.exporting import check_format
 
 KEYWORDS = ("seed", "effort", "size", "device", "scratch")
+# A function may change values that it holds, such as a list of losses, and be the same trainer.
+_fingerprint_before_trials: dict[str, str] = {}
 
 
-class FunctionTrainer(OutsideTrainer):
+class FunctionTrainer(WatchedTrainer):
     """Calls `function(train, validation)` for each trial, with two `Dataset`s of copied images.
 
     It returns COCO results, as a list or the path of a file. It also gets any of the keywords
@@ -35,6 +32,8 @@ class FunctionTrainer(OutsideTrainer):
     folder in `format`. Finished trials are reused until the function's code, or a value or file
     that it reads, changes. `version` stands for those values: change it when they change.
     """
+
+    is_program = False
 
     def __init__(
         self,
@@ -48,23 +47,19 @@ class FunctionTrainer(OutsideTrainer):
         self.name = name or f"{own_name if own_name.isidentifier() else 'custom'} model"
         self.format, self._function, self._version = check_format(format), function, version
         self._keywords = _keywords_of(function)
-        self._watched: dict[Path, str] = {}
+        self._fingerprint = ""
 
-    def key(self) -> str:
-        """Worked out anew each time, since a notebook may have changed what the function reads."""
-        inputs = Inputs()
-        describe = fingerprint if self._version is None else code_fingerprint
-        try:
-            key = storage.digest(describe(self._function, inputs), inputs.key(), self._version)
-        except UnknowableError as error:
-            return key_never_reused(self.name, error)
-        read_anew = SOURCES - {".py"}  # Python has its code already
-        self._watched = {p: digest for p, digest in inputs.files.items() if p.suffix in read_anew}
-        return key
+    def described(self) -> tuple[str, Inputs]:
+        inputs, self._fingerprint = Inputs(), ""
+        found = self._describe(inputs)
+        self._fingerprint = _fingerprint_before_trials.get(found, found)
+        return storage.digest(self._fingerprint, self._version), inputs
 
-    def carry_out(self, assignment: Assignment) -> None:
+    def _describe(self, inputs: Inputs) -> str:
+        return (fingerprint if self._version is None else code_fingerprint)(self._function, inputs)
+
+    def call(self, assignment: Assignment) -> None:
         values = {name: getattr(assignment, name) for name in self._keywords}
-        require_unchanged(self.name, self._watched)
         try:
             results = self._function(assignment.train, assignment.validation, **values)
             if isinstance(results, str | os.PathLike):
@@ -74,6 +69,10 @@ class FunctionTrainer(OutsideTrainer):
         except (Exception, SystemExit) as error:
             (assignment.folder / LOG).write_bytes(traceback.format_exc().encode(errors="replace"))
             raise TrialFailedError(f"It ended in {type(error).__name__}.") from error
+        finally:
+            if self._fingerprint:
+                with suppress(UnknowableError):
+                    _fingerprint_before_trials[self._describe(Inputs())] = self._fingerprint
         if results is None:
             raise TrialFailedError("It returned None. Return COCO results, or their file's path.")
 

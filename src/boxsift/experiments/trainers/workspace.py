@@ -1,5 +1,6 @@
 """Where an outside trainer works: a temporary folder, a process, and the log of a failure."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -20,6 +21,7 @@ LOG = "log.txt"
 _PREFIX, _LOCK = "boxsift-trial-", "in-use.lock"
 _SETTLED_AFTER_S = 60  # by then a new folder has its lock
 _TAIL_LINES, _TAIL_BYTES, _LINE_WIDTH = 20, 100_000, 300
+_KEPT_BYTES = 10_000_000  # of a log's end; more would push finished trials out of the cache
 
 
 @contextmanager
@@ -78,8 +80,10 @@ def run_process(
 
 
 def with_log(message: str, folder: Path) -> str:
-    """The message, then the end of the workspace's log, and where the whole of it is now kept."""
-    log = (folder / LOG).read_bytes()
+    """The message, then the end of the workspace's log, and where that is now kept."""
+    with (folder / LOG).open("rb") as file:
+        file.seek(cut := max(0, file.seek(0, os.SEEK_END) - _KEPT_BYTES))
+        log = file.read()
     if not log.strip():
         return f"{message} Its log is empty."
     kept = storage.entry("logs", storage.digest(log))
@@ -88,4 +92,5 @@ def with_log(message: str, folder: Path) -> str:
     # Of a progress bar, only the last state.
     lines = [line.rstrip().rpartition("\r")[2][:_LINE_WIDTH] for line in text.split("\n")]
     tail = "\n".join([f"    {line}" for line in lines if line][-_TAIL_LINES:])
-    return f"{message} Its log ends:\n{tail}\nThe whole log is in {kept}"
+    which = "More of the" if cut else "The whole"
+    return f"{message} Its log ends:\n{tail}\n{which} log is in {kept}"
