@@ -150,3 +150,8 @@ def test_verdicts(side, bound, low, high, p, verdict):
     claim = Claim("step", "", "", effect, None, None, side, bound, screened=10)
     assert claim.verdict(effect) == verdict
     assert claim.verdict(Effect(effect.effect, low, high, p, 0.04, 0.01)) == "inconclusive"
+
+
+def test_a_result_is_not_confirmed_by_the_trainer_that_screened(screened):
+    with pytest.raises(BoxsiftError, match="agree with itself"):
+        screened.confirmed_by(SCOUT)

@@ -85,7 +85,7 @@ def test_ultralytics_own_defaults_serve_as_a_cfg(home):
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr("boxsift.experiments.trainers.ultralytics.find_spec", lambda _: None)
-    with pytest.raises(BoxsiftError, match=r"boxsift\[ultralytics\]"):
+    with pytest.raises(BoxsiftError, match="pip install ultralytics"):
         trainer_named("ultralytics:yolo11n.yaml")
 
 

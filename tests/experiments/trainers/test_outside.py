@@ -99,6 +99,11 @@ def test_doubtful_results_are_a_failure_and_are_not_stored(run, results, cause):
     assert not storage.entries("trials")
 
 
+def test_a_stray_box_that_is_inside_out_is_only_a_miss(run):
+    found = run(returning([GOOD, GOOD, GOOD | {"bbox": [9, 9, -3, 4], "score": 0.001}]))[1]
+    np.testing.assert_allclose(found.xyxy[-1], [9, 9, 9, 13], atol=1e-4)
+
+
 def test_a_failure_keeps_its_log_and_leaves_no_copies(run, home):
     def broken(train, validation):
         raise MemoryError("too much")

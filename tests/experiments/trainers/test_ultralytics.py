@@ -5,6 +5,7 @@ import os
 import sys
 from dataclasses import replace
 
+import polars as pl
 import pytest
 import torch  # noqa: F401  (before its stand-in is on the path)
 
@@ -92,3 +93,17 @@ def test_published_weights_are_downloaded_once_and_into_the_cache(stand_in, run,
     assert capsys.readouterr().err.count("downloading") == 1
     with pytest.raises(BoxsiftError, match="could not download"):
         trainer_named("ultralytics:yolo0x.pt")
+
+
+def test_crowds_may_have_more_detections_than_usual(stand_in, run, colours):
+    boxes = pl.concat([colours.boxes[:1]] * 199 + [colours.boxes])
+    run(LINE, dataset=replace(colours, boxes=boxes))
+    assert stand_in()["max_det"] == 400
+
+
+def test_the_users_architecture_serves_every_scale_as_in_ultralytics(stand_in, run, home):
+    (built_in := home / "fakes/ultralytics/cfg/models").mkdir()
+    (built_in / "yolo11.yaml").write_text("theirs")
+    (home / "yolo11.yaml").write_text("my layers")
+    run("ultralytics:yolo11s.yaml lr0=0.1")
+    assert stand_in()["weights"] == "my layers" and stand_in()["path"].endswith("yolo11s.yaml")

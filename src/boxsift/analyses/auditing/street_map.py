@@ -94,9 +94,7 @@ def check_extract(path: Path) -> None:
     try:
         import osmium  # noqa: F401
     except ImportError as error:
-        raise BoxsiftError(
-            "--osm needs pyosmium. Install it with: pip install 'boxsift[osm]'"
-        ) from error
+        raise BoxsiftError("--osm needs pyosmium. Install it with: pip install osmium") from error
     if not path.is_file():
         raise BoxsiftError(f"--osm: there is no file {path}. Give a local .osm.pbf extract.")
 

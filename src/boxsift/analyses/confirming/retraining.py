@@ -35,11 +35,15 @@ def check_trainers(
     except BoxsiftError as error:
         raise BoxsiftError(str(error).replace("--trainer", "--confirm")) from error
     if slow.key() == screening.key():
-        raise BoxsiftError(
-            f"--confirm names the {slow.name}, which also does the screening, so it would only "
-            "agree with itself. Name another trainer, such as detector."
-        )
+        raise _agrees_with_itself(slow)
     return screening, slow
+
+
+def _agrees_with_itself(trainer: Trainer) -> BoxsiftError:
+    return BoxsiftError(
+        f"--confirm names the {trainer.name}, which also does the screening, so it would only "
+        "agree with itself. Name another trainer, such as detector."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,8 @@ class _Retrial:
 def confirm_claims(claims: Sequence[Claim], trainer: TrainerChoice) -> Confirmations:
     slow = trainer_named(trainer)
     retrials = [_Retrial(claim, claim.plan(), claim.lab.with_trainer(slow)) for claim in claims]
+    if any(each.lab.key == each.claim.lab.key for each in retrials):
+        raise _agrees_with_itself(slow)
     waiting = [(each.lab, trial) for each in retrials for trial in each.lab.unfinished(each.trials)]
     if waiting:
         start = f"Confirming {counted(len(claims), 'finding')} with the {slow.name} takes"

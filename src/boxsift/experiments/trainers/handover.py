@@ -95,6 +95,7 @@ def read_results(path: Path, dataset: Dataset, rows: Rows, to: str) -> Detection
     _check_numbers(file, dataset.images.select("width", "height").to_numpy()[image])
     order = np.lexsort((-file.score, image))
     xyxy, score = (column[order].astype(np.float32) for column in (file.xyxy, file.score))
+    xyxy[:, 2:] = np.maximum(xyxy[:, :2], xyxy[:, 2:])  # a box turned inside out is a miss
     return Detections(image[order], label[order], xyxy, score)
 
 
@@ -132,7 +133,7 @@ def _check_numbers(file: DetectionFile, sizes_wh: NDArray[np.integer]) -> None:
     is_outside = (far > 1.05 * sizes_wh).any(axis=1)
     could_be_corners = len(sides) >= _FEWEST_TO_JUDGE and (sides >= near).all()
     faults = {
-        "a negative width or height": (sides < 0).any(),
+        "a negative width or height": (sides < 0).any(axis=1).mean() > 0.5,
         "numbers far beyond any image": (np.abs(file.xyxy) > 1e9).any(),
         "fractions of the image": (far <= 2).all(),
         "two corners": could_be_corners and is_outside.mean() > 0.1,

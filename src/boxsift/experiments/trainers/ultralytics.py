@@ -34,6 +34,7 @@ _CONSTANTS = {
     **dict.fromkeys(("false", "no", "off"), False),
     **dict.fromkeys(("none", "null", "~", ""), None),
 }
+_USUAL_DETECTIONS = 300  # for each image, as in Ultralytics
 _NAMES_A_FILE = ("pretrained", "distill_model")
 _PUBLISHED = re.compile(r"(yolo|rtdetr)[\w-]+\.pt")
 _SCRIPT = Path(__file__).with_name("ultralytics_script.py")
@@ -78,7 +79,9 @@ class UltralyticsTrainer(OutsideTrainer):
         data = {"train": "images/train", "val": "one.txt", "names": dict(enumerate(train.classes))}
         (train.root / "data.yaml").write_bytes(yaml.safe_dump(data).encode())
 
-        settings = {"imgsz": assignment.size} | self._settings
+        crowd = train.boxes["image_id"].unique_counts().to_numpy().max()
+        most = max(_USUAL_DETECTIONS, 2 * int(crowd))  # or recall would be capped in crowds
+        settings = {"imgsz": assignment.size, "max_det": most} | self._settings
         settings["epochs"] = max(1, round(settings["epochs"] * assignment.effort))
         if settings.get("time"):
             settings["time"] *= assignment.effort
@@ -101,8 +104,8 @@ class UltralyticsTrainer(OutsideTrainer):
             )
         # The name tells Ultralytics the model's scale; some other letters in it would be lost.
         copy = f"{role}/" + re.sub(r"[^\w.-]", "_", path.stem) + path.suffix.lower()
-        if path.is_file():
-            self._files[copy] = _read(path)
+        if file := _file_for(path):
+            self._files[copy] = _read(file)
         elif _PUBLISHED.fullmatch(text):
             self._files[copy] = _downloaded(text)
         else:
@@ -127,16 +130,24 @@ def _package() -> Path:
     if spec is None or spec.origin is None:
         raise BoxsiftError(
             "--trainer ultralytics needs Ultralytics, which is under the AGPL and so is not "
-            'installed with boxsift. Add it with: pip install "boxsift[ultralytics]"'
+            "installed with boxsift. Add it with: pip install ultralytics-opencv-headless"
         )
     return Path(spec.origin).parent
 
 
 def _is_built_in(model: str, package: Path) -> bool:
-    """One file there serves every scale: `yolo11.yaml` for `yolo11n.yaml`."""
     known = {path.name for path in (package / "cfg" / "models").rglob("*.yaml")}
-    without_scale = re.sub(r"(?<=\d)[nsmlx]", "", model, count=1)
-    return not known.isdisjoint((model, without_scale)) and not Path(model).is_file()
+    return not known.isdisjoint((model, _without_scale(model))) and not _file_for(Path(model))
+
+
+def _file_for(path: Path) -> Path | None:
+    places = [path, path.with_name(_without_scale(path.name))] if path.suffix == ".yaml" else [path]
+    return next(filter(Path.is_file, places), None)
+
+
+def _without_scale(name: str) -> str:
+    """One architecture's file serves every scale: `yolo11.yaml` for `yolo11n.yaml`."""
+    return re.sub(r"(?<=\d)[nsmlx]", "", name, count=1)
 
 
 def _settings(typed: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:

@@ -175,7 +175,7 @@ def test_bad_extracts_are_refused(make_album, extract, tmp_path, monkeypatch):
     with pytest.raises(BoxsiftError, match="there is no file"):
         check_scene(dataset, tmp_path / "absent.pbf")
     monkeypatch.setitem(sys.modules, "osmium", None)
-    with pytest.raises(BoxsiftError, match=r"boxsift\[osm\]"):
+    with pytest.raises(BoxsiftError, match="pip install osmium"):
         check_scene(dataset, extract)
 
 
