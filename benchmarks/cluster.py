@@ -25,6 +25,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import psutil
+
 import boxsift
 from boxsift import storage
 
@@ -122,7 +124,7 @@ def kills(options, folder):
 
 
 def large_job(pipe, options, ray, kill_after=None):
-    """Also the seconds that Ray took to start, and how many workers were killed."""
+    """Also the seconds that Ray took to start, the workers killed, and all processes' CPU time."""
     began, killed = time.perf_counter(), []
     if ray:
         from boxsift.experiments.workers.address import Address
@@ -132,8 +134,6 @@ def large_job(pipe, options, ray, kill_after=None):
     start_up = time.perf_counter() - began
 
     def kill_a_worker():
-        import psutil
-
         while len(storage.entries("trials")) < kill_after:
             time.sleep(0.05)
         children = psutil.Process().children(recursive=True)
@@ -143,7 +143,9 @@ def large_job(pipe, options, ray, kill_after=None):
     if kill_after:
         threading.Thread(target=kill_a_worker, daemon=True).start()
     job = {"by": options.by, "pairs": options.pairs, "ray": ray}
-    return *relevance(options.data, options.images, job), start_up, len(killed)
+    answer, own = relevance(options.data, options.images, job), psutil.Process()
+    busy = sum(sum(each.cpu_times()[:2]) for each in [own, *own.children(recursive=True)])
+    return *answer, start_up, len(killed), busy
 
 
 def on_ray(options, folder):
@@ -152,22 +154,26 @@ def on_ray(options, folder):
         answer = finish(*start(context, folder / cache, large_job, options, *arguments))
         return *answer, time.perf_counter() - began
 
-    wanted, trials, _, _, local = timed("threads", None)
-    print(f"threads: {local:.1f} s for {trials} trials and their features", flush=True)
-    shutil.rmtree(folder / "threads")
-    found, _, start_up, _, seconds = timed("ray", "local")
+    wanted, trials, _, _, busy, local = timed("threads", None)
     print(
-        f"ray:     {seconds:.1f} s, of which {start_up:.1f} to start Ray; overhead "
-        f"{seconds / local - 1:+.1%} (target: under {MOST_OVERHEAD:.0%}); equal: {found == wanted}",
+        f"threads: {local:.1f} s ({busy:.0f} on the CPU) for features and {trials} trials",
+        flush=True,
+    )
+    shutil.rmtree(folder / "threads")
+    found, _, start_up, _, busy, seconds = timed("ray", "local")
+    overhead = seconds / local - 1
+    print(
+        f"ray:     {seconds:.1f} s ({busy:.0f} on the CPU), of which {start_up:.1f} to start Ray\n"
+        f"overhead: {overhead:+.1%} (target: under {MOST_OVERHEAD:.0%}); equal: {found == wanted}",
         flush=True,
     )
     for kind in ("trials", "answers"):
         shutil.rmtree(folder / "ray" / kind)
-    again, _, _, killed, after_kill = timed("ray", "local", trials // 3)
+    again, _, _, killed, _, after_kill = timed("ray", "local", trials // 3)
     print(
         f"trials again, with {killed} worker killed: {after_kill:.1f} s; equal: {again == wanted}"
     )
-    return killed and found == again == wanted and seconds / local - 1 < MOST_OVERHEAD
+    return killed and found == again == wanted and overhead < MOST_OVERHEAD
 
 
 def main():

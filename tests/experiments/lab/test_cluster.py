@@ -10,6 +10,7 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
+import psutil
 import pytest
 
 from boxsift import storage
@@ -19,7 +20,6 @@ from boxsift.experiments.embeddings import embeddings
 
 ray = pytest.importorskip("ray", reason="Ray is not installed")
 
-import psutil  # noqa: E402 (Ray brings it)
 from ray.cluster_utils import Cluster  # noqa: E402
 
 from boxsift.experiments.workers import connection, hiring, staff  # noqa: E402
