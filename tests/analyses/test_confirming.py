@@ -155,3 +155,12 @@ def test_verdicts(side, bound, low, high, p, verdict):
 def test_a_result_is_not_confirmed_by_the_trainer_that_screened(screened):
     with pytest.raises(BoxsiftError, match="agree with itself"):
         screened.confirmed_by(SCOUT)
+
+
+def test_the_estimate_needs_no_device_that_only_a_cluster_has(screened, monkeypatch):
+    def absent(lab):
+        raise BoxsiftError("PyTorch cannot use this device here.")
+
+    monkeypatch.setattr("boxsift.experiments.lab.Lab.device", property(absent))
+    monkeypatch.setattr(Oracle, "side_by_side", False)
+    assert screened.confirmed_by(Oracle("remote", (0.3, 0.7))).confirmations.results

@@ -71,7 +71,7 @@ def test_bad_options_are_refused_at_once(quick_lab, options, message):
 
 def test_a_missing_extra_is_named(quick_lab, monkeypatch):
     monkeypatch.setattr(workers, "find_spec", lambda _: None)
-    with pytest.raises(BoxsiftError, match=r"pip install 'boxsift\[ray\]'"):
+    with pytest.raises(BoxsiftError, match="pip install ray"):
         quick_lab(ray="local")
 
 

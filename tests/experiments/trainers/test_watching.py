@@ -1,5 +1,7 @@
 """What a trainer writes keeps its trials, and what anyone else writes does not."""
 
+import os
+import pickle
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -108,3 +110,13 @@ def test_a_function_may_keep_a_history(trainings):
     assert (trainings(trainer, 1), trainings(trainer, 2)) == (1, 1)
     settings["rate"] = 2
     assert trainings(trainer, 1) == 1
+
+
+def test_a_worker_runs_it_with_the_variables_that_its_key_stands_for(colours, home, monkeypatch):
+    monkeypatch.setenv("LEARNING_RATE", "0.5")
+    trainer = program("assert os.environ['LEARNING_RATE'] == '0.5'")()
+    sent = pickle.dumps(Lab(colours, trainer=trainer, size=64, device="cpu"))
+    monkeypatch.delenv("LEARNING_RATE")
+    lab = pickle.loads(sent)
+    assert len(*lab.run([Trial(np.arange(3), np.arange(30, 32), 0)])) == lab.trials_run == 1
+    assert "LEARNING_RATE" not in os.environ

@@ -1,7 +1,7 @@
 """Runs the trials of claims with a slow trainer, after saying how many and how long."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -85,9 +85,8 @@ def confirm_claims(claims: Sequence[Claim], trainer: TrainerChoice) -> Confirmat
 def _announce(start: str, waiting: list[tuple[Lab, Trial]], trainer_key: str) -> None:
     """A trainer that boxsift has never timed first runs the smallest trial."""
     resumes = "If it is stopped, the same command goes on from the finished ones."
-    modelled = list(_modelled_seconds(waiting))
-    if len(modelled) == len(waiting):
-        say(f"{start}: {duration(sum(modelled))} here. {resumes}")
+    if (seconds := _modelled_seconds(waiting)) is not None:
+        say(f"{start}: {duration(seconds)} here. {resumes}")
         return
     key, images = machine_key("seconds per image", trainer_key), [len(t.train) for _, t in waiting]
     if (per_image := recall(key, float)) is not None:
@@ -101,10 +100,16 @@ def _announce(start: str, waiting: list[tuple[Lab, Trial]], trainer_key: str) ->
     say(f"The rest take {duration(per_image * (sum(images) - min(images)))} here. {resumes}")
 
 
-def _modelled_seconds(waiting: list[tuple[Lab, Trial]]) -> Iterator[float]:
+def _modelled_seconds(waiting: list[tuple[Lab, Trial]]) -> float | None:
+    total = 0.0
     for lab, trial in waiting:
         pixels = float(lab.input_sizes_wh[trial.train].prod(axis=1).mean())
-        costs = Costs(lab.settings, pixels, str(lab.device.place))
+        try:
+            costs = Costs(lab.settings, pixels, str(lab.device.place))
+        except BoxsiftError:  # only a cluster's workers may have the device
+            return None
         seconds = costs.trial(lab.trainer, len(trial.train), len(trial.validation), trial.effort)
-        if seconds is not None:
-            yield seconds
+        if seconds is None:
+            return None
+        total += seconds
+    return total

@@ -67,8 +67,8 @@ class Inputs:
         self.absent: set[Path] = set()  # named, and perhaps yet to be written
         self.folders: set[Path] = set()  # all their files count
         self.digests: dict[Path, str] = {}  # of all that `key` found
+        self.variables: dict[str, str] = {}
         self._libraries: set[tuple[str, int]] = set()
-        self._variables: dict[str, str] = {}
         self._roots = [Path.cwd(), *more_roots, *(Path(entry).absolute() for entry in sys.path)]
         self._followed: set[object] = set()
 
@@ -76,7 +76,7 @@ class Inputs:
         """The file or the environment variable that has this name, if there is one."""
         with suppress(OSError, ValueError, RuntimeError):  # it cannot be a name
             if text in os.environ and not _OF_THE_SESSION.fullmatch(text):
-                self._variables[text] = os.environ[text]
+                self.variables[text] = os.environ[text]
             for folder in filter(None, (Path.cwd(), beside)):
                 path = (folder / Path(text).expanduser()).resolve()
                 (self.files if path.is_file() else self.absent).add(path)
@@ -127,7 +127,7 @@ class Inputs:
                 except OSError as error:
                     raise UnknowableError(f"{path} cannot be read") from error
         contents = sorted((str(path), digest) for path, digest in self.digests.items() if digest)
-        return storage.digest(contents, sorted(self._libraries), sorted(self._variables.items()))
+        return storage.digest(contents, sorted(self._libraries), sorted(self.variables.items()))
 
     def _search(self, path: Path, size: int) -> None:
         suffix = path.suffix.lower()

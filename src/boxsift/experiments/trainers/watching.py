@@ -8,8 +8,9 @@ import os
 import uuid
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 from boxsift import storage
 from boxsift.errors import BoxsiftError
@@ -27,6 +28,7 @@ from boxsift.progress import say
 
 _TRIALS_TO_TELL = 2
 _WEIGHTS = {".pt", ".pth", ".ckpt", ".safetensors", ".h5", ".weights"}
+_OF_THE_MACHINE = {"PATH", "LD_LIBRARY_PATH", "HOME", "USER", "PWD", "OMP_NUM_THREADS"}
 Stamps = dict[Path, tuple[int, int]]
 
 
@@ -63,7 +65,7 @@ class WatchedTrainer(OutsideTrainer):
         if self._watch is None:
             self.call(assignment)
             return
-        with self._watch.trial():
+        with self._watch.trial(), self._watch.variables():
             self.call(assignment)
 
 
@@ -78,11 +80,13 @@ class _Watch:
         named, handed = found & inputs.files, found & given
         code = _ending_in(SCRIPTS, named)
         self._guarded = _ending_in(SOURCES, found) | _ending_in(_WEIGHTS, named)
-        self._guarded |= handed - _ending_in({".log"}, handed)
-        # Weights that a trial is given and writes over would carry its labels into the next.
-        self._read_only = code | _ending_in(_WEIGHTS, handed)
-        if not is_program:
-            self._read_only, self._guarded = set(), self._guarded - code
+        self._read_only: set[Path] = set()
+        if is_program:
+            self._guarded |= handed - _ending_in({".log"}, handed)
+            # Weights that a trial is given and writes over would carry its labels into the next.
+            self._read_only = code | _ending_in(_WEIGHTS, handed)
+        else:
+            self._guarded -= code
         self._finished = 0
         self._ever_written: set[Path] = set()
         self._always_written: set[Path] = set()
@@ -111,6 +115,15 @@ class _Watch:
         self._finished += 1
         self._learn(outputs)
         self._require_unchanged(self._guarded - self._always_written)
+
+    def variables(self) -> AbstractContextManager[object]:
+        """A cluster's worker has its own environment, and the key stands for the user's."""
+        other = {
+            name: value
+            for name, value in self._inputs.variables.items()
+            if os.environ.get(name) != value and name not in _OF_THE_MACHINE
+        }
+        return patch.dict(os.environ, other) if other else nullcontext()
 
     def _learn(self, outputs: Outputs) -> None:
         digests, always = self._inputs.digests, self._always_written

@@ -30,7 +30,7 @@ class Workplace:
                 "Leave it out, or give cpu or cuda."
             )
         if not find_spec("ray"):
-            raise BoxsiftError("--ray needs Ray. Install it with: pip install 'boxsift[ray]'")
+            raise BoxsiftError("--ray needs Ray. Install it with: pip install ray")
 
     @property
     def cores(self) -> float:
