@@ -38,10 +38,16 @@ def with_measured(
 
 
 def measure(
-    dataset: Dataset, wanted: Iterable[str], *, backbone: str | None, device: str | None, seed: int
+    dataset: Dataset,
+    wanted: Iterable[str],
+    *,
+    backbone: str | None,
+    device: str | None,
+    seed: int,
+    ray: str | None = None,
 ) -> tuple[Dataset, dict[str, str]]:
     """The same for some of `MEASURES`. It also says, for each that was left out, why."""
-    subject, left_out = Subject(dataset, backbone, device, seed), {}
+    subject, left_out = Subject(dataset, backbone, device, seed, ray), {}
     for kind in wanted:
         name = name_for(dataset, kind)
         if name in dataset.attributes:

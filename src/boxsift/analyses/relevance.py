@@ -94,8 +94,9 @@ def relevance(
     if folder:
         claim_folder(folder, dataset.root)
     agenda = agenda_for(
-        dataset, by, measured, reading.get("split"), backbone=backbone, device=device, seed=seed
-    )
+        dataset, by, measured, reading.get("split"), backbone=backbone, device=device, ray=ray,
+        seed=seed,
+    )  # fmt: skip
     test_images = len(dataset) - len(agenda.dataset)
     dataset, asked = agenda.dataset, agenda.questions
     sampled = sample_size(len(dataset), sample)

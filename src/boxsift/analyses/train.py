@@ -20,7 +20,6 @@ from boxsift.analyses.saving import claim_file
 from boxsift.analyses.stats import problem_tables
 from boxsift.boxes import Detections, Truth
 from boxsift.dataset.model import Dataset, Problem
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.album import Album
 from boxsift.experiments.lab import Lab
@@ -29,6 +28,7 @@ from boxsift.formats.loading import ReadOptions, load
 from boxsift.progress import progress
 from boxsift.vision.detector.settings import PAPER_WEIGHTS, LossWeights, Schedule
 from boxsift.vision.settings import most_detections
+from boxsift.wording import counted
 
 if TYPE_CHECKING:
     from boxsift.vision.detector.network import Network

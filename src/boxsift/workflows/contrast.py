@@ -51,7 +51,9 @@ def contrast(
     folder = None if out is None else Path(out).expanduser().absolute()
     if folder:
         claim_folder(folder, dataset.root, also=[REPORT_FILE])
-    agenda = agenda_for(dataset, by, measured, named, backbone=backbone, device=device, seed=seed)
+    agenda = agenda_for(
+        dataset, by, measured, named, backbone=backbone, device=device, ray=ray, seed=seed
+    )
     result = compare_looks(agenda, backbone=backbone, device=device, ray=ray, seed=seed)
     if relevance:
         found = train_and_compare(

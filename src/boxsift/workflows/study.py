@@ -132,7 +132,7 @@ def _check(steps: Steps, names: Collection[str]) -> None:
     if "audit" in names:
         claim_audit_folder(steps.folder, dataset.root)
     if options.get("by"):
-        model = {name: options.get(name) for name in ("backbone", "device")}
+        model = {name: options.get(name) for name in ("backbone", "device", "ray")}
         seed, split = options.get("seed", 0), steps.reading["split"]
         agenda_for(dataset, options["by"], False, split, seed=seed, **model)
 

@@ -10,7 +10,6 @@ import numpy as np
 from boxsift.analyses.confirming.claims import PAIRS, Claim, Plan
 from boxsift.analyses.confirming.results import Confirmation, Confirmations
 from boxsift.boxes import Detections
-from boxsift.dataset.problems import counted
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.answers import recall, remember
 from boxsift.experiments.comparison import Comparison
@@ -20,7 +19,7 @@ from boxsift.experiments.trainers import TrainerChoice, trainer_named
 from boxsift.experiments.trainers.base import Trainer
 from boxsift.experiments.trial import Trial
 from boxsift.progress import say
-from boxsift.wording import duration
+from boxsift.wording import counted, duration
 
 
 def check_trainers(

@@ -66,7 +66,7 @@ class Agenda:
 
 def agenda_for(
     dataset: Dataset, by: str | Sequence[str] | None, measured: bool, split: str | None, *,
-    backbone: str | None, device: str | None, seed: int,
+    backbone: str | None, device: str | None, ray: str | None, seed: int,
 ) -> Agenda:  # fmt: skip
     """From the options of `relevance` and `contrast`. A test split is used only if it is named."""
     check_seed(seed)
@@ -81,7 +81,7 @@ def agenda_for(
     wanted = kinds if measured or not (texts or dataset.attributes) else named
     dataset, left_out = measure(
         dataset, [kinds[name] for name in kinds if name in wanted],
-        backbone=backbone, device=device, seed=seed,
+        backbone=backbone, device=device, ray=ray, seed=seed,
     )  # fmt: skip
     for text, name in zip(texts, named, strict=True):
         if name in left_out:

@@ -67,7 +67,9 @@ def place(subject: Subject) -> Measure:
 def cluster(subject: Subject) -> Measure:
     """K-means on the embeddings' first principal axes. The largest cluster is number 1."""
     subject.require_enough(subject.deciding)  # before the embeddings, which take time
-    found = embeddings(subject.album, backbone=subject.backbone, device=subject.device)
+    found = embeddings(
+        subject.album, backbone=subject.backbone, device=subject.device, ray=subject.ray
+    )
     vectors = subject.from_album(found / np.linalg.norm(found, axis=1, keepdims=True).clip(1e-9))
     rows = _to_fit(subject, vectors)
     axes = principal_axes(vectors[rows], _AXES)[0]

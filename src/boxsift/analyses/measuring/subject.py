@@ -31,6 +31,7 @@ class Subject:
     backbone: str | None
     device: str | None
     seed: int
+    ray: str | None = None
 
     @cached_property
     def deciding(self) -> NDArray[np.bool_]:

@@ -25,7 +25,9 @@ _MOST_MAPPED = 12_000  # images; all steps but the audit sample a dataset that h
 def announcement(steps: Steps, names: Collection[str]) -> str:
     trainer = trainer_named(steps.options.get("trainer")).name
     total, untimed = seconds(steps, names, trainer)
-    text = f"This study takes {duration(total)} here"
+    text = f"This study takes {duration(total)} on this machine"
+    if steps.options.get("ray"):
+        text += " alone"
     if untimed:
         text += f", and about {untimed:,} trainings with the {trainer}"
     return f"{text}, less whatever the cache already holds."
@@ -43,7 +45,8 @@ def seconds(steps: Steps, names: Collection[str], trainer: str) -> tuple[float, 
         truth, sizes_wh, options.get("backbone"), options.get("size")
     )
     pixels = float(input_sizes(sizes_wh, settings.size).prod(axis=1).mean())
-    costs = Costs(settings, pixels, options.get("device"))
+    # Only a cluster's workers may have the device.
+    costs = Costs(settings, pixels, None if options.get("ray") else options.get("device"))
 
     total, untimed = count * (costs.forward(SIDE**2) + _TO_READ / costs.workers), 0
     if plans := [(n, plan) for n in names for plan in _trials(n, steps, dataset, trainer)]:

@@ -43,6 +43,8 @@ class Study(Result):
 
     def confirmed_by(self, trainer: TrainerChoice) -> Self:
         """This study, with the findings of all its steps tested again by `trainer`."""
+        if trainer is None:
+            return self
         screened = {n: step for n, step in self._ran().items() if isinstance(step, Screened)}
         claims = [claim for step in screened.values() for claim in step.claims]
         found = confirm_claims(claims, trainer)

@@ -89,9 +89,9 @@ class Steps:
     def measured(self) -> tuple[Dataset, dict[str, str]]:
         """With measured conditions where they are wanted, and why any could not be measured."""
         is_wanted = self.options.get("measured") or not self.dataset.attributes
-        backbone, device = self.options.get("backbone"), self.options.get("device")
+        model = {name: self.options.get(name) for name in ("backbone", "device", "ray")}
         kinds = MEASURES if is_wanted and not self.options.get("by") else ()
-        return measure(self.dataset, kinds, backbone=backbone, device=device, **self._chosen())
+        return measure(self.dataset, kinds, **model, **self._chosen())
 
     @cached_property
     def _split(self) -> Split:
