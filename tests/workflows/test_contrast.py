@@ -118,7 +118,7 @@ def test_it_stands_beside_relevance_and_writes_a_page(dataset, tmp_path, monkeyp
             [finding], Settings(9, 0.3, 5, True, 0.01, 0, "net", 64, trainer), 0, 0, ()
         )
 
-    monkeypatch.setattr("boxsift.analyses.relevance.relevance", trained)
+    monkeypatch.setattr("boxsift.workflows.contrast.train_and_compare", trained)
     result = boxsift.contrast(
         dataset, by="brightness=darker", relevance=True, trainer="detector", out=tmp_path
     )
