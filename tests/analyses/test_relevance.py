@@ -163,7 +163,7 @@ def test_too_little_data_says_what_it_would_take(dataset, columns, note, needed)
     "options, message",
     [
         ({"by": "colour"}, "no attribute called 'colour'. There are: condition, placebo"),
-        ({"by": "condition=dusk"}, "There are: day, night"),
+        ({"by": "condition=dusk"}, "There are: day and night"),
         ({"sample": 25}, "such as 0.25 or 25%"),
         ({"share": 1}, "--share"),
         ({"pairs": 2}, "--pairs"),
