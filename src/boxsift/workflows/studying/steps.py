@@ -89,7 +89,7 @@ class Steps:
     def measured(self) -> tuple[Dataset, dict[str, str]]:
         """With measured conditions where they are wanted, and why any could not be measured."""
         is_wanted = self.options.get("measured") or not self.dataset.attributes
-        model = {name: self.options.get(name) for name in ("backbone", "device", "ray")}
+        model: Any = {name: self.options.get(name) for name in ("backbone", "device", "ray")}
         kinds = MEASURES if is_wanted and not self.options.get("by") else ()
         return measure(self.dataset, kinds, **model, **self._chosen())
 
