@@ -49,7 +49,7 @@ def shelves(folder, count, seed, shops=SHOPS):
                 boxes.append(box | {"id": len(boxes) + 1, "area": xywh[2] * xywh[3]})
         if lighting == "dim":
             picture = ImageEnhance.Brightness(picture.filter(ImageFilter.BoxBlur(1))).enhance(0.3)
-        name = f"{number:07}.jpg"
+        name = f"{folder.name}{number:06}.jpg"
         picture.save(folder / "images" / name, quality=85)
         images.append({"id": number, "file_name": name, "width": WIDTH, "height": HEIGHT})
         rows.append(f"{name},visit{number // _PER_VISIT},{shop},{lighting}\n")
