@@ -205,6 +205,8 @@ ALLOWED = {
 def run_cases(folder):
     import resource
 
+    if hasattr(os, "sched_setaffinity"):  # each thread's stack counts against the cap
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
     try:

@@ -2,26 +2,22 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from boxsift import limits, storage
+from boxsift.cores import for_each
 from boxsift.dataset.model import Dataset, Problem
 from boxsift.dataset.pixels import read_pixels
 from boxsift.errors import BoxsiftError, TooLittleError
 from boxsift.experiments.answers import remembered
-from boxsift.progress import progress
 
-T = TypeVar("T")
-_CHUNK, _MOST_REMEMBERED = 64, 500_000
+_MOST_REMEMBERED = 500_000
 _SETTLED_AFTER_S = 3  # a second change within one tick of a file system's clock leaves no trace
 
 
@@ -47,11 +43,11 @@ def readable_images(dataset: Dataset) -> tuple[Dataset, list[str]]:
             return str(error).removeprefix(f"{paths[row]}: ")
         return None
 
-    digests = _for_each("Reading images", contents, len(paths))
+    digests = for_each("Reading images", contents, range(len(paths)))
     faults = remembered(
         storage.digest("faults", digests, storage.code_digest("dataset/pixels.py")),
         list[str | None],
-        lambda: _for_each("Checking images", fault, len(paths)),
+        lambda: for_each("Checking images", fault, range(len(paths))),
     )
     no_size = dataset.images.select(pl.col("width").is_null() | pl.col("height").is_null())
     faults = [
@@ -88,22 +84,3 @@ def _digest(path: Path) -> str | None:
 @lru_cache(_MOST_REMEMBERED)
 def _settled_digest(path: str, _stamp: tuple[int, ...]) -> str:
     return storage.file_digest(Path(path))
-
-
-def for_each_chunk(function: Callable[[int], T], rows: Sequence[int]) -> Iterator[list[T]]:
-    """The answers for a few rows at a time, in order. Reading and decoding free the other cores."""
-
-    def chunk(start: int) -> list[T]:
-        return [function(row) for row in rows[start : start + _CHUNK]]
-
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        yield from pool.map(chunk, range(0, len(rows), _CHUNK))
-
-
-def _for_each(task: str, function: Callable[[int], T], count: int) -> list[T]:
-    results: list[T] = []
-    with progress(task, count) as advance:
-        for part in for_each_chunk(function, range(count)):
-            results += part
-            advance(len(part))
-    return results

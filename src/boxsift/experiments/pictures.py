@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from safetensors.numpy import load, save
 
 from boxsift import storage
+from boxsift.cores import in_chunks
 from boxsift.experiments.answers import remembered
-from boxsift.experiments.images import for_each_chunk
 from boxsift.experiments.vectors import per_image
 from boxsift.vision.copies import thumbnails
 from boxsift.vision.copies.links import Links
@@ -83,7 +83,7 @@ class Pictures:
             return np.concatenate([bars, pixels.ravel()])
 
         def compute(pictures: Sequence[int]) -> Iterator[NDArray[np.uint8]]:
-            return map(np.stack, for_each_chunk(one, pictures))
+            return map(np.stack, in_chunks(one, pictures))
 
         code = storage.code_digest("dataset/pixels.py", "vision/copies/thumbnails.py")
         return per_image("Thumbnails", storage.digest("thumbnails", code), self._keys, compute)

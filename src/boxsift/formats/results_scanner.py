@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numba import config, njit
+from numba import njit
 from numpy.typing import NDArray
 
 from boxsift import limits
+from boxsift.cores import core_count
 
 PIECE_BYTES = 4 << 20
 _LOOKAHEAD = 4096  # further than any record that is worth scanning is long
@@ -68,7 +69,7 @@ def scan_results(path: Path) -> Columns | None:
         return (ids[0, :count], ids[1, :count], boxes[:count], scores[:count]) if count else None
 
     pieces = []
-    with ThreadPoolExecutor(config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
+    with ThreadPoolExecutor(core_count()) as pool:
         for piece in pool.map(scan, pairwise([*sorted(set(cuts)), size])):
             if piece is None:
                 pool.shutdown(cancel_futures=True)

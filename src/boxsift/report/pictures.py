@@ -3,7 +3,6 @@
 import base64
 import io
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -14,6 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 from PIL import Image
 
+from boxsift.cores import on_all_cores
 from boxsift.dataset.pixels import read_pixels
 from boxsift.errors import BoxsiftError
 
@@ -61,8 +61,7 @@ def jpeg(
 
 
 def in_threads(make: Callable[[Item], Made], items: Iterable[Item]) -> list[Made]:
-    with ThreadPoolExecutor(_THREADS) as pool:
-        return list(pool.map(make, items))
+    return list(on_all_cores(make, list(items), _THREADS))
 
 
 def in_turn(kinds: Iterable[Iterable[Item]]) -> list[Item]:

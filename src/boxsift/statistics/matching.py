@@ -4,17 +4,17 @@ Each pair of a size range and an IoU threshold is a *setting* and owns one bit o
 so one pass over the boxes settles all forty settings of the COCO protocol.
 """
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numba import config, njit
+from numba import njit
 from numpy.typing import NDArray
 
 from boxsift.boxes import Boxes, Detections, Truth
+from boxsift.cores import on_all_cores
 
 HIT, MISS, NOT_COUNTED = 1, 0, -1
 MAX_DETECTIONS = 100  # per image and class
@@ -82,17 +82,8 @@ def match(
         _match_images(true, tuple(column[part] for column in found), ranges, levels, most, out)
 
     starts = np.searchsorted(detections.image, detections.image[::PART_DETECTIONS])
-    on_all_cores(match_part, list(pairwise([*np.unique(starts), len(detections)])))
+    list(on_all_cores(match_part, list(pairwise([*np.unique(starts), len(detections)]))))
     return Matches(hit, miss, rank, wanted)
-
-
-def on_all_cores(task: Callable[[Any], object], parts: Sequence[Any]) -> None:
-    """Run a task that spends its time outside Python on each part. One part starts no thread."""
-    if len(parts) == 1:
-        task(parts[0])
-        return
-    with ThreadPoolExecutor(config.NUMBA_NUM_THREADS) as pool:  # type: ignore[attr-defined]
-        list(pool.map(task, parts))
 
 
 def _columns(boxes: Boxes) -> tuple[NDArray[Any], ...]:

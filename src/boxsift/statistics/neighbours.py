@@ -13,8 +13,9 @@ from numba import njit
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from boxsift.cores import stretches
 from boxsift.progress import progress
-from boxsift.statistics.cores import on_all_cores, stretches
+from boxsift.statistics.blas import one_core_each
 
 _WORDS, _FIRST_WORDS = 16, 4  # of 64 bits; all pairs are tested on the first few
 _MISS = 1e-4  # for each of the two tests
@@ -66,7 +67,7 @@ def close_pairs(
 
     parts = []
     with progress("Finding neighbours", len(tiles) * (len(tiles) + 1) // 2) as advance:
-        for tile, part in enumerate(on_all_cores(search, range(len(tiles)))):
+        for tile, part in enumerate(one_core_each(search, range(len(tiles)))):
             parts.append(part)
             advance(len(tiles) - tile)
     return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
@@ -86,7 +87,7 @@ def _sketch(
         bits[part] = np.packbits(centred @ planes > 0, axis=1).view(np.uint64)
         radii[part] = np.sqrt(np.einsum("nd,nd->n", centred, centred))
 
-    list(on_all_cores(fill, stretches(len(rows), _TILE)))
+    list(one_core_each(fill, stretches(len(rows), _TILE)))
     return bits, radii
 
 

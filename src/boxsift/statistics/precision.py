@@ -9,7 +9,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from boxsift.boxes import Detections, Truth
-from boxsift.statistics.matching import SIZES, THRESHOLDS, Matches, on_all_cores
+from boxsift.cores import on_all_cores
+from boxsift.statistics.matching import SIZES, THRESHOLDS, Matches
 
 RECALL_LEVELS = np.linspace(0, 1, 101)
 FIGURES = (  # in the order of pycocotools' summary
@@ -50,7 +51,7 @@ def coco_figures(
                 _summarise(hit, miss, rank, counts[group, label], out[group, label])
 
     present = np.unique(truth.label).tolist()
-    on_all_cores(score_class, sorted(present, key=lambda label: -len(by_class[label])))
+    list(on_all_cores(score_class, sorted(present, key=lambda label: -len(by_class[label]))))
     return figures
 
 

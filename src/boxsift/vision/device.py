@@ -13,7 +13,7 @@ from boxsift.errors import BoxsiftError
 from boxsift.vision.threads import MOST_WORKERS, Spread, threads
 
 _CPU = torch.device("cpu")
-_GPU_BATCH_PIXELS = 2_000_000  # a CPU is fastest with one image on each core
+_GPU_BATCH_PIXELS = 2_000_000
 
 
 def has_bfloat16(place: torch.device) -> bool:
@@ -74,9 +74,13 @@ class Device:
             return tensor.pin_memory().to(self.place, non_blocking=True)
         return tensor.to(self.place)
 
-    def batches(self, rows: list[int], sizes_wh: Any) -> list[list[int]]:
-        """The rows in lots for one pass of a network: each ascending, and of one size."""
-        budget = _GPU_BATCH_PIXELS if self.is_gpu else 0
+    def batches(self, rows: list[int], sizes_wh: Any, cpu_pixels: int = 0) -> list[list[int]]:
+        """The rows in lots for one pass of a network: each ascending, and of one size.
+
+        A CPU takes `cpu_pixels` at once. By default that is one image, whose rounding then cannot
+        depend on which others were left to do.
+        """
+        budget = _GPU_BATCH_PIXELS if self.is_gpu else cpu_pixels
         batches, by_size = [], sorted(rows, key=lambda row: (*sizes_wh[row], row))
         for (width, height), same in groupby(by_size, lambda row: sizes_wh[row].tolist()):
             alike, step = list(same), max(1, budget // (width * height))

@@ -297,7 +297,7 @@ def test_a_round_is_cut_for_memory_only_when_it_can_busy_the_cores(room, cores, 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists what a process has mapped")
 def test_a_round_lets_go_of_the_maps_of_the_one_before(quick_lab, monkeypatch):
     monkeypatch.setattr("boxsift.experiments.rounds.MAPPED_BYTES", 1)
-    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    monkeypatch.setattr("boxsift.experiments.workers.core_count", lambda: 1)
     trials = [Trial(np.arange(at, at + 30), np.array([at + 30]), 0, 0.02) for at in (0, 40)]
     first, second = (
         {path for path in shards() if str(path) in Path("/proc/self/maps").read_text()}

@@ -15,7 +15,7 @@ from boxsift.analyses.auditing.keeping import (
 )
 from boxsift.analyses.auditing.thresholds import Thresholds
 from boxsift.progress import progress
-from boxsift.statistics.cores import on_all_cores
+from boxsift.statistics.blas import one_core_each
 from boxsift.vision.copies.links import COPY_CORRELATION, Links
 from boxsift.vision.copies.poses import TURNS, Poses, displacement
 
@@ -38,7 +38,7 @@ def find_copies(footage: Footage, order: NDArray[np.int64], thresholds: Threshol
             return
         footage.align(new)
         with progress("Checking copies", len(new)) as advance:
-            answers = on_all_cores(lambda pair: _evidence(footage, thresholds, *pair), new)
+            answers = one_core_each(lambda pair: _evidence(footage, thresholds, *pair), new)
             for pair, evidence in zip(new, answers, strict=True):
                 judged[pair] = evidence
                 advance(1)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxsift import storage
+from boxsift.cores import in_chunks
 from boxsift.experiments.album import Album
-from boxsift.experiments.images import for_each_chunk
 from boxsift.experiments.vectors import per_image
 from boxsift.statistics.contradiction import separation
 
@@ -42,7 +42,7 @@ def lightness(album: Album) -> NDArray[np.float32]:
         return np.float32(mean_lightness(album.read(row, (_SIDE, _SIDE))))
 
     def compute(rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
-        return map(np.array, for_each_chunk(measure, rows))
+        return map(np.array, in_chunks(measure, rows))
 
     return per_image("Lightness", storage.digest("lightness", _FORMAT, _SIDE), album.keys, compute)
 

@@ -1,8 +1,6 @@
 """Conditions that are one number for each image, cut into low, middle and high."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -19,6 +17,7 @@ from boxsift.analyses.measuring.subject import (
     NotMeasurableError,
     Subject,
 )
+from boxsift.cores import in_chunks
 from boxsift.experiments.album import Album
 from boxsift.experiments.vectors import per_image
 from boxsift.statistics.grouping import natural_cuts
@@ -100,13 +99,12 @@ def blur_of(pixels: NDArray[np.uint8]) -> float:
 def _blurs(album: Album) -> NDArray[np.float32]:
     sizes = (album.sizes_wh * _SIDE / album.sizes_wh.max(axis=1, keepdims=True)).round().clip(1)
 
-    def one(row: int) -> NDArray[np.float32]:
+    def one(row: int) -> float:
         width, height = map(int, sizes[row])
-        return np.array([blur_of(album.read(row, (width, height)))], np.float32)
+        return blur_of(album.read(row, (width, height)))
 
     def compute(rows: Sequence[int]) -> Iterator[NDArray[np.float32]]:
-        with ThreadPoolExecutor(os.cpu_count()) as threads:
-            yield from threads.map(one, rows)
+        return (np.array(chunk, np.float32) for chunk in in_chunks(one, rows))
 
     return per_image("Blur", storage.digest("blur", _FORMAT, _SIDE, _SMEAR), album.keys, compute)
 

@@ -9,6 +9,7 @@ import polars as pl
 from PIL import Image
 
 from boxsift.analyses.pooling.slicing import LEFT, TOP
+from boxsift.cores import for_each
 from boxsift.dataset.building import CORNERS
 from boxsift.dataset.model import Dataset
 from boxsift.errors import BoxsiftError
@@ -18,7 +19,6 @@ from boxsift.formats.writers.pictures import (
     Put,
     copy_image,
     decode,
-    in_threads,
     left_out,
     save_image,
 )
@@ -61,9 +61,7 @@ class Cutter:
                 return [copy_image(path, target) for target in its_targets]
             return _cut(path, painted, its_windows, its_targets)
 
-        return [
-            put for puts in in_threads("Writing images", write, originals.rows()) for put in puts
-        ]
+        return [put for puts in for_each("Writing images", write, originals.rows()) for put in puts]
 
 
 def _paint_lists(dataset: Dataset) -> dict[str, list[tuple[Box, bool]]]:

@@ -70,7 +70,7 @@ class DetectorTrainer(Trainer):
             with turn:
                 network = Training(trunk, examples, schedule, lab.device, checkpoint).run()
                 detector = Detector(network, lab.device, most_detections(lab.settings.proposals))
-                batches = lab.device.batches(trial.validation.tolist(), lab.input_sizes_wh)
+                batches = detector.batches(trial.validation, lab.input_sizes_wh)
                 found = Found.joined(
                     [detector.detect(some, list(map(examples.read, some))) for some in batches]
                 )

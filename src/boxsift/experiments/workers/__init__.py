@@ -1,12 +1,12 @@
 """Where jobs run: on threads of this process, or on a Ray cluster. Both give the same `Crew`."""
 
 import math
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib.util import find_spec
 
+from boxsift.cores import core_count
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.workers.address import LOCAL, Address
 from boxsift.experiments.workers.originals import Originals
@@ -36,7 +36,7 @@ class Workplace:
     def cores(self) -> float:
         """At most."""
         is_here = self.ray is None or Address.of(self.ray) == Address(LOCAL)
-        return (os.cpu_count() or 1) if is_here else math.inf
+        return core_count() if is_here else math.inf
 
     @contextmanager
     def crew(self, kit: Kit, images: Originals, side_by_side: bool = True) -> Iterator[Crew]:

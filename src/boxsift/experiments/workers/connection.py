@@ -13,6 +13,7 @@ from unittest.mock import patch
 import ray
 from ray._private import node, ray_constants, services, worker
 
+from boxsift.cores import core_count
 from boxsift.errors import BoxsiftError
 from boxsift.experiments.workers.address import AUTO, LOCAL, Address
 
@@ -118,8 +119,8 @@ def _local_options() -> dict[str, Any]:
     threads, cores = os.environ.get("OMP_NUM_THREADS", ""), None
     if threads.isdecimal() and int(threads):
         cores = int(threads)
-    elif hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) != os.cpu_count():
-        cores = len(os.sched_getaffinity(0))
+    elif core_count() != os.cpu_count():
+        cores = core_count()
     return {
         "num_cpus": cores,
         "include_dashboard": False,

@@ -9,12 +9,13 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
+from boxsift.cores import for_each
 from boxsift.dataset.model import Dataset, Problem
 from boxsift.errors import BoxsiftError
 from boxsift.formats.sidecar import SIDECAR, write_sidecar
 from boxsift.formats.writers.job import IMAGE_FOLDERS, PART, X1, X2, Y1, Y2, Job
 from boxsift.formats.writers.naming import file_stems, stems, suffixes
-from boxsift.formats.writers.pictures import Put, copy_image, in_threads
+from boxsift.formats.writers.pictures import Put, copy_image
 from boxsift.wording import counted
 
 ORIGINAL = "original_image"  # the column that says which image of the source each one was
@@ -53,7 +54,7 @@ def copy_images(dataset: Dataset, targets: list[str]) -> list[Put]:
         return copy_image(source, target) if source.is_file() else Put(suffix)
 
     images = dataset.images["image"]
-    return in_threads("Copying", copy, list(zip(images, suffixes(images), targets, strict=True)))
+    return for_each("Copying", copy, list(zip(images, suffixes(images), targets, strict=True)))
 
 
 def export(dataset: Dataset, to: str, folder: Path, put: Putter | None) -> Export:

@@ -3,22 +3,16 @@
 Files are copied, never linked: some trainers rewrite the images that they read.
 """
 
-import os
 import shutil
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from PIL import ExifTags, Image
 
 from boxsift.dataset.exif import parse_exif
 from boxsift.dataset.pixels import open_image, read_pixels
 from boxsift.errors import BoxsiftError
-from boxsift.progress import progress
 
-T = TypeVar("T")
-R = TypeVar("R")
 JPEG_QUALITY = 90
 # What both Pillow and OpenCV read, with the suffixes that trainers look for.
 _COMMON = {
@@ -84,22 +78,6 @@ def save_image(image: Image.Image, target: str, *, lossy: bool) -> str:
         return ".jpg"
     image.save(target + ".png", compress_level=1, exif=b"")
     return ".png"
-
-
-def in_threads(task: str, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """`function` of each item, on every core: codecs and copies run outside Python's lock."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    chunks = [items[start : start + 8] for start in range(0, len(items), 8)]
-    results: list[R] = []
-    threads = ThreadPoolExecutor(min(cores or 1, 16))
-    try:
-        with progress(task, len(items)) as advance:
-            for done in threads.map(lambda chunk: list(map(function, chunk)), chunks):
-                results += done
-                advance(len(done))
-    finally:
-        threads.shutdown(cancel_futures=True)
-    return results
 
 
 def _change_needed(image: Image.Image) -> str | None:

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from boxsift.statistics.cores import on_all_cores, stretches
+from boxsift.cores import stretches
+from boxsift.statistics.blas import one_core_each
 from boxsift.statistics.nearest import nearest
 from boxsift.vision.copies.fingerprints import LENGTH, fingerprints, turn_orders
 from boxsift.vision.copies.poses import TURNS, WINDOWS, Poses, window_poses
@@ -50,7 +51,7 @@ class Index:
             prints = raw(rows)
             self._windows[rows], self._turns[rows] = reduced(prints), reduced(prints[:, 0, orders])
 
-        list(on_all_cores(fill, stretches(count, _CHUNK)))
+        list(one_core_each(fill, stretches(count, _CHUNK)))
 
     def pairs(self, asking: Rows, among: Rows) -> Rows:
         """Each of `asking` with its likeliest partners in `among`: n x 2, the lower row first."""

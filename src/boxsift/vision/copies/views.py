@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from boxsift.cores import stretches
 from boxsift.progress import progress
+from boxsift.statistics.blas import one_core_each
 from boxsift.statistics.components import components
-from boxsift.statistics.cores import on_all_cores, stretches
 from boxsift.vision.copies.aligning import aligned, laid_over
 from boxsift.vision.copies.candidates import Index, Rows
 from boxsift.vision.copies.filters import Maps, blur, relief
@@ -51,7 +52,7 @@ class Matcher:
         found = [Links.none()]
         with progress("Comparing images", len(pairs)) as advance:
             parts = [pairs[part] for part in stretches(len(pairs), _CHUNK)]
-            for part, links in zip(parts, on_all_cores(self._compare, parts), strict=True):
+            for part, links in zip(parts, one_core_each(self._compare, parts), strict=True):
                 found.append(links)
                 advance(len(part))
         return Links.joined(found)

@@ -16,6 +16,7 @@ from boxsift.vision.memory import Passes
 from boxsift.vision.threads import stop_if_asked
 
 _CANDIDATES, _OVERLAP = 1000, 0.45
+_CPU_PIXELS = 400_000  # each pass rearranges all the weights, which small images should share
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +44,15 @@ class Detector:
         """In one or more images, on all cores. `read` gives a row's pixels at its size."""
         parts = []
         with progress("Detecting", len(rows)) as advance, self._device.workers() as spread:
-            batches = self._device.batches(rows.tolist(), sizes_wh)
+            batches = self.batches(rows, sizes_wh)
             results = spread(lambda some: self.detect(some, list(map(read, some))), batches)
             for batch, found in zip(batches, results, strict=True):
                 parts.append(found)
                 advance(len(batch))
         return Found.joined(parts)
+
+    def batches(self, rows: NDArray[np.integer], sizes_wh: NDArray[np.integer]) -> list[list[int]]:
+        return self._device.batches(rows.tolist(), sizes_wh, _CPU_PIXELS)
 
     def detect(self, rows: Sequence[int], images: Sequence[NDArray[np.uint8]]) -> Found:
         """In the pixels of `images`, which have one size. `rows` ascend."""

@@ -2,7 +2,6 @@
 
 import copy
 import math
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +16,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from boxsift import storage
+from boxsift.cores import core_count
 from boxsift.errors import BoxsiftError, TrialFailedError
 from boxsift.vision.detector.crops import Batch, Crops, Examples
 from boxsift.vision.detector.loss import joint_loss
@@ -126,7 +126,7 @@ class Training:
     @contextmanager
     def _batches(self) -> Iterator[Iterator[Batch]]:
         """Threads cut them ahead of a GPU. A CPU's cores are busy enough with the network."""
-        helpers = min(os.cpu_count() or 1, MOST_WORKERS)
+        helpers = min(core_count(), MOST_WORKERS)
         with threads(helpers) if self._device.is_gpu else nullcontext(map) as spread:
             yield spread(partial(self._crops.batch, size=self._batch), count(self.step))
 
