@@ -6,6 +6,7 @@ import socket
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -200,9 +201,13 @@ def test_the_jobs_of_a_killed_worker_and_a_lost_node_are_run_again(
     run = lab.run([more[0], *brief_trials, *more[1:]])
     next(run)
     (on_head,) = (each for each in staff.current.workers if each.post.node != node.node_id)
-    process = psutil.Process(in_worker(on_head, os.getpid))
+    (on_node,) = (each for each in staff.current.workers if each is not on_head)
+    process, other = (psutil.Process(in_worker(each, os.getpid)) for each in (on_head, on_node))
     process.kill()
+    other.suspend()  # it could otherwise outlive its node for long enough to finish every job
     two_nodes.remove_node(node, allow_graceful=False)
+    with suppress(psutil.NoSuchProcess):
+        other.kill()
     assert lab.unfinished(brief_trials)
     assert digests(run)[:6] == undisturbed
     assert staff.current.workers == [on_head] and in_worker(on_head, os.getpid) != process.pid

@@ -116,6 +116,9 @@ def test_a_gpus_batches_and_threads_give_what_a_cpus_do(
 ):
     monkeypatch.setattr(Device, "choose", lambda _: CPU)
     monkeypatch.setattr(Device, "for_probes", lambda self: self)
+    # A batch never spans two shards, and their size follows the number of threads.
+    monkeypatch.setattr(Device, "threads", 2)
+    monkeypatch.setattr("boxsift.vision.feature_cache._SHARDS_PER_WORKER", 2)
     trial, found = replace(brief_trials[0], effort=0.005), []
     tried = room_for(8)
     for is_gpu in (False, True):
