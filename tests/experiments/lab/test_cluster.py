@@ -6,6 +6,7 @@ import socket
 import sys
 import tempfile
 import threading
+import time
 from contextlib import suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -54,6 +55,17 @@ def two_nodes():
 
 def in_worker(worker, function):
     return ray.get(worker.actor.__ray_call__.remote(lambda _: function()))
+
+
+def dies(worker):
+    """`ray.kill` returns before the worker has gone."""
+    for _ in range(300):
+        try:
+            in_worker(worker, os.getpid)
+        except ray.exceptions.RayActorError:
+            return True
+        time.sleep(0.1)
+    return False
 
 
 @pytest.mark.parametrize(
@@ -205,10 +217,10 @@ def test_the_jobs_of_a_killed_worker_and_a_lost_node_are_run_again(
     process, other = (psutil.Process(in_worker(each, os.getpid)) for each in (on_head, on_node))
     process.kill()
     other.suspend()  # it could otherwise outlive its node for long enough to finish every job
+    assert lab.unfinished(brief_trials)
     two_nodes.remove_node(node, allow_graceful=False)
     with suppress(psutil.NoSuchProcess):
         other.kill()
-    assert lab.unfinished(brief_trials)
     assert digests(run)[:6] == undisturbed
     assert staff.current.workers == [on_head] and in_worker(on_head, os.getpid) != process.pid
     printed = capsys.readouterr()
@@ -219,10 +231,10 @@ def test_a_worker_that_died_idle_is_replaced_and_idle_ones_give_their_cores_back
     session = connection.connect(Address.of(two_nodes.address))
     with staff.staffed(session, None) as first:
         hiring.dismiss(first.workers)
+        assert all(map(dies, first.workers))
     with staff.staffed(session, None) as second:
         (worker,) = second.workers
         second.leave_if_idle()
         assert in_worker(worker, os.getpid)
     staff.current.idle.function()
-    with pytest.raises(ray.exceptions.RayActorError):
-        in_worker(worker, os.getpid)
+    assert dies(worker)
