@@ -68,6 +68,11 @@ class Detections(Boxes):
 
     score: NDArray[np.floating]
 
+    @staticmethod
+    def none() -> "Detections":
+        rows, xyxy = np.empty(0, np.int32), np.empty((0, 4), np.float32)
+        return Detections(rows, rows, xyxy, xyxy[:, 0])
+
 
 @dataclass(frozen=True, eq=False)
 class Attributed(Detections):

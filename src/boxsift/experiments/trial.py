@@ -8,7 +8,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from boxsift import storage
-from boxsift.boxes import Attributed, Detections
+from boxsift.boxes import Attributed, Detections, Truth
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +28,12 @@ class Trial:
     def __post_init__(self) -> None:
         if np.intersect1d(self.train, self.validation).size:
             raise ValueError("a trial cannot be scored on images that it trains on")
+
+    def is_futile(self, truth: Truth) -> bool:
+        """It has no object to learn from, or no image to detect in."""
+        return not len(self.validation) or bool(
+            truth.ignore[np.isin(truth.image, self.train)].all()
+        )
 
     @property
     def rows(self) -> NDArray[np.int64]:

@@ -59,8 +59,7 @@ class DetectorTrainer(Trainer):
         turn = threading.Lock() if lab.device.is_gpu else nullcontext()
 
         def train(trial: Trial) -> Detections:
-            has_objects = not lab.truth.ignore[np.isin(lab.truth.image, trial.train)].all()
-            if not has_objects or not len(trial.validation):
+            if trial.is_futile(lab.truth):
                 return _nothing(trial)
             examples = replace(everything, rows=trial.train, sources=trial.sources)
             steps = max(1, round(trial.effort * FEWEST_STEPS))
@@ -88,8 +87,7 @@ def named(argument: str) -> Trainer:
 
 
 def _nothing(trial: Trial) -> Detections:
-    none, numbers = np.empty(0, np.int32), np.empty((0, 4), np.float32)
     if trial.sources is None:
-        return Detections(none, none, numbers, numbers[:, 0])
+        return Detections.none()
     affinity = np.empty((0, trial.sources.max() + 1), np.float32)
-    return Attributed(none, none, numbers, numbers[:, 0], affinity)
+    return Attributed(**vars(Detections.none()), affinity=affinity)

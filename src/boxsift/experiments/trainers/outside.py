@@ -67,10 +67,8 @@ class OutsideTrainer(Trainer):
 
         def train(trial: Trial) -> Detections:
             nonlocal has_warned
-            objects = ~lab.truth.ignore & np.isin(lab.truth.image, trial.train)
-            if not objects.any() or not len(trial.validation):
-                none, numbers = np.empty(0, np.int32), np.empty((0, 4), np.float32)
-                return Detections(none, none, numbers, numbers[:, 0])
+            if trial.is_futile(lab.truth):
+                return Detections.none()
             with workspace() as folder:
                 assignment = self._assign(lab, trial, folder)
                 if assignment.train.problems and not has_warned:
